@@ -20,7 +20,8 @@ const module = "github.com/go-infiniband/ib"
 // import. A package may also import whatever those may.
 var layers = [][]string{
 	{"internal/enum"},
-	{"umad", "internal/enum"},
+	{"internal/text"},
+	{"umad", "internal/enum", "internal/text"},
 	{"mad", "umad"},
 	{"mad/perf", "mad"},
 	{"mad/cc", "mad"},

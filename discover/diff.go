@@ -91,7 +91,7 @@ func (c Change) String() string {
 func (k ChangeKind) value(n *Node, p *Port) string {
 	switch {
 	case k == DescriptionChanged:
-		return fmt.Sprintf("%q", n.Description)
+		return fmt.Sprintf("%q", n.RawDescription())
 	case k == NumPortsChanged:
 		return fmt.Sprint(n.Info.NumPorts)
 	case p == nil || k == LinkChanged && p.Peer == nil:

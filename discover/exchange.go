@@ -132,8 +132,7 @@ func (s *scanner) learn(x *exchange) {
 	n := t.end.Node
 	switch x.kind {
 	case readDescription:
-		n.Description = x.description.Text()
-		n.Known |= KnownDescription
+		n.SetDescription(x.description.Text())
 	case readSwitchInfo:
 		*n.SwitchInfo = x.switchInfo
 		n.Known |= KnownSwitchInfo

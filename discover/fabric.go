@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/go-infiniband/ib/umad"
 )
@@ -23,6 +24,16 @@ type Fabric struct {
 	// second time.
 	Duplicates []Duplicate
 
+	// Time is when the scan began. It is zero if the source does not say.
+	Time time.Time
+
+	// Holes lists what the fabric lacks, and Stopped is what ended its scan
+	// early, or nil. [Fabric.Err] gives both as an error.
+	Holes   []Hole
+	Stopped error
+
+	scanned bool
+
 	nodes  []*Node
 	byGUID map[umad.GUID]*Node
 	planes []uint8
@@ -39,6 +50,10 @@ type Duplicate struct {
 	Number uint8     // its own port on the link
 	Behind *Port     // the port that is cabled to it, which has no Peer
 }
+
+// Scanned reports whether f is the result of [Scan], and not a saved copy or
+// another source's word.
+func (f *Fabric) Scanned() bool { return f.scanned }
 
 // Len returns the number of nodes.
 func (f *Fabric) Len() int { return len(f.nodes) }
@@ -57,7 +72,7 @@ func (f *Fabric) Hosts() iter.Seq[*Node] { return f.nodesWhere((*Node).IsHost) }
 // named has the same one.
 func (f *Fabric) NodesNamed(description string) []*Node {
 	return slices.Collect(f.nodesWhere(func(n *Node) bool {
-		return n.Known.Has(KnownDescription) && n.Description == description
+		return n.Known.Has(KnownDescription) && (n.Description == description || n.RawDescription() == description)
 	}))
 }
 

@@ -79,7 +79,7 @@ func TestSilentSwitchIsNotAskedAgainAndAgain(t *testing.T) {
 	if len(partial.Holes) != 64 || f.Node(leaf.GUID()) == nil {
 		t.Errorf("want the switch, and a hole for each attribute; got %v", partial)
 	}
-	if msg := partial.Error(); !strings.Contains(msg, "64 holes") || !strings.Contains(msg, "and 24 more") {
+	if msg := partial.Error(); !strings.Contains(msg, "64 holes") || !strings.Contains(msg, " more with this cause") {
 		t.Errorf("the error is %q", msg)
 	}
 }

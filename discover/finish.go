@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/go-infiniband/ib/mad"
 )
 
 var errLoopback = errors.New("it leads back to itself, through a loopback plug or to a node with the same GUID")
@@ -27,8 +29,9 @@ func (s *scanner) finish() (*Fabric, error) {
 	s.report()
 
 	f := s.graph.Fabric(s.origin)
-	f.Duplicates = duplicates
-	return f, partial(slices.Concat(holes, unsettled, s.holes, s.planeHoles(f)), s.stopped)
+	f.Duplicates, f.Time, f.scanned = duplicates, s.began, true
+	f.setHoles(slices.Concat(holes, unsettled, s.holes, s.planeHoles(f)), s.stopped)
+	return f, f.Err()
 }
 
 // findHoles names whatever the sites still lack.
@@ -49,6 +52,9 @@ func (s *scanner) findHoles() []Hole {
 			h.Err = cmp.Or(s.failures[job{t, k}].err, s.stopped)
 			if h.Err == nil {
 				h.Err = fmt.Errorf("not asked after %w", cmp.Or(t.err, ErrChanged))
+			}
+			if k.kind == probe && errors.Is(h.Err, mad.ErrTimeout) {
+				h.Err = fmt.Errorf("%w: %w", ErrPeerSilent, h.Err)
 			}
 			holes = append(holes, h)
 		}

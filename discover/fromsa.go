@@ -83,7 +83,8 @@ func (t *saTables) fabric(local umad.GUID, stopped error) (*Fabric, error) {
 	for n := range f.Nodes() {
 		b.findHoles(n, cmp.Or(stopped, ErrNoRecord))
 	}
-	return f, partial(b.holes, cmp.Or(stopped, b.stray))
+	f.setHoles(b.holes, cmp.Or(stopped, b.stray))
+	return f, f.Err()
 }
 
 func (b *saBuilder) addNode(r *sa.NodeRecord) {
@@ -94,7 +95,8 @@ func (b *saBuilder) addNode(r *sa.NodeRecord) {
 			b.stray = cmp.Or(b.stray, fmt.Errorf("the NodeRecord of LID %v: %w", r.LID, err))
 			return
 		}
-		n.Description, n.Known = r.NodeDescription.Text(), KnownNodeInfo|KnownDescription
+		n.Known = KnownNodeInfo
+		n.SetDescription(r.NodeDescription.Text())
 	}
 	number := r.NodeInfo.LocalPortNum
 	if n.IsSwitch() {

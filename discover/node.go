@@ -7,6 +7,7 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/smp"
 	"github.com/go-infiniband/ib/umad"
@@ -22,7 +23,8 @@ type Node struct {
 
 	plane uint8
 
-	// Description is up to 64 bytes of any kind, chosen by the node's owner.
+	// Description is the name that the node's owner chose, safe to print: bytes
+	// that are not visible are escaped, as by [mad.NodeDescription.String].
 	Description string
 
 	// Info is the node's NodeInfo. Its PortGUID and LocalPortNum are those of
@@ -38,6 +40,17 @@ type Node struct {
 
 	ports []*Port // by number; nil where the port was not seen
 }
+
+// SetDescription gives a node of a [Builder] its description, from bytes of any
+// kind, and marks it as known.
+func (n *Node) SetDescription(raw string) {
+	n.Description = text.Escape(raw)
+	n.Known |= KnownDescription
+}
+
+// RawDescription returns the description as the node gave it, with no escapes.
+// It can hold any bytes, terminal codes included.
+func (n *Node) RawDescription() string { return text.Unescape(n.Description) }
 
 // IsSwitch reports whether n is a switch.
 func (n *Node) IsSwitch() bool { return n.Type == umad.NodeSwitch }
@@ -91,7 +104,7 @@ func (n *Node) String() string {
 	if n.Description == "" {
 		return n.GUID.String()
 	}
-	return fmt.Sprintf("%q (%v)", n.Description, n.GUID)
+	return fmt.Sprintf("%q (%v)", n.RawDescription(), n.GUID)
 }
 
 // MarshalJSON identifies the node, so that values that point into a fabric

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/smp"
@@ -88,6 +89,7 @@ type scanner struct {
 	ctx    context.Context
 	client *smp.Client
 	opts   Options
+	began  time.Time
 
 	graph  Builder
 	origin *Port
@@ -121,7 +123,7 @@ type scanner struct {
 
 func newScanner(ctx context.Context, c *smp.Client, opts Options) *scanner {
 	return &scanner{
-		ctx: ctx, client: c, opts: opts, batch: c.PortPair().Batch(ctx),
+		ctx: ctx, client: c, opts: opts, began: time.Now(), batch: c.PortPair().Batch(ctx),
 		siteOf:   make(map[*Port]*site),
 		failures: make(map[job]failure),
 		distrust: make(map[*Port]int),

@@ -33,6 +33,15 @@ type Attribute interface {
 	Decode(b []byte)
 }
 
+// A Validator is an attribute that can hold values which its encoding cannot,
+// such as 32 in a field of five bits. A request with such a value is refused
+// unsent. Generated attributes are Validators.
+type Validator interface {
+	// Validate returns an error that names the first such field and matches
+	// [ErrBadRequest], or nil.
+	Validate() error
+}
+
 // A Field locates one field of an attribute, for dumps. Generated attributes
 // list theirs in a method named Layout.
 type Field struct {

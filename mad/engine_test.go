@@ -66,7 +66,8 @@ func TestTimeouts(t *testing.T) {
 func TestSetRefusedAfterALostAttemptIsUnsure(t *testing.T) {
 	refuse := func(x *exchange) { x.fail(0x1c) }
 	inBubble(t, inTurn(silence, refuse), func(t *testing.T, _ *fakeHost, pp *mad.PortPair) {
-		wantErr(t, pp.Set(t.Context(), via(1), new(mad.PortInfo), 1), "", mad.StatusInvalidValue, mad.ErrOutcomeUnknown)
+		_, err := pp.Do(t.Context(), mad.Request{To: via(1), Method: mad.MethodSet, Attr: new(mad.PortInfo), Attempts: 2})
+		wantErr(t, err, "", mad.StatusInvalidValue, mad.ErrOutcomeUnknown)
 		if err := pp.Set(t.Context(), via(1), new(mad.PortInfo), 1); errors.Is(err, mad.ErrOutcomeUnknown) {
 			t.Errorf("a plain refusal is unsure: %v", err)
 		}

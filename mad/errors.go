@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/go-infiniband/ib/umad"
 )
 
 // The causes that an [OpError] matches, beside a [Status], a context's error,
@@ -26,8 +28,8 @@ var (
 
 // ErrPartial is matched by every error that comes beside a usable result with
 // holes in it, such as a scan that missed some nodes or a table that was cut
-// short. The error itself says what is missing.
-var ErrPartial = errors.New("partial result")
+// short. The error itself lists what is missing; see [umad.PartialErrorOf].
+var ErrPartial = umad.ErrPartial
 
 // An OpError is the failure of one request. Every error from
 // [PortPair.Do] and [Batch.Go] has this type.

@@ -2,11 +2,9 @@ package mad
 
 import (
 	"bytes"
-	"encoding/hex"
 	"fmt"
-	"strings"
-	"unicode"
-	"unicode/utf8"
+
+	"github.com/go-infiniband/ib/internal/text"
 )
 
 // NodeDescription is the name that a node gives itself. It is meant to be
@@ -24,60 +22,26 @@ func NewNodeDescription(s string) NodeDescription {
 // Text returns the bytes before the first NUL, or all 64, as they are. Use
 // [NodeDescription.String] for display.
 func (d NodeDescription) Text() string {
-	text, _, _ := bytes.Cut(d[:], []byte{0})
-	return string(text)
+	before, _, _ := bytes.Cut(d[:], []byte{0})
+	return string(before)
 }
 
 // String returns the text in a form that is safe for a terminal or a log: each
 // byte that is not part of a visible character or a space is written as \xNN.
 // So is a backslash that would read as the start of such an escape.
-func (d NodeDescription) String() string {
-	var out strings.Builder
-	for s := d.Text(); s != ""; {
-		r, n := utf8.DecodeRuneInString(s)
-		_, ambiguous := leadingEscape(s)
-		if ambiguous || !unicode.IsGraphic(r) || r == utf8.RuneError && n == 1 {
-			for _, c := range []byte(s[:n]) {
-				fmt.Fprintf(&out, `\x%02x`, c)
-			}
-		} else {
-			out.WriteString(s[:n])
-		}
-		s = s[n:]
-	}
-	return out.String()
-}
-
-// leadingEscape returns the byte that a \xNN at the start of s stands for.
-func leadingEscape(s string) (c byte, ok bool) {
-	if len(s) < 4 || s[:2] != `\x` {
-		return 0, false
-	}
-	b, err := hex.DecodeString(s[2:4])
-	if err != nil {
-		return 0, false
-	}
-	return b[0], true
-}
+func (d NodeDescription) String() string { return text.Escape(d.Text()) }
 
 // MarshalText returns the form of [NodeDescription.String].
 func (d NodeDescription) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
 // UnmarshalText accepts the form of [NodeDescription.String]. It refuses a text
 // of more than 64 bytes.
-func (d *NodeDescription) UnmarshalText(text []byte) error {
-	var out NodeDescription
-	for n, s := 0, string(text); s != ""; n++ {
-		if n == len(out) {
-			return fmt.Errorf("node description is longer than %d bytes", len(out))
-		}
-		if c, ok := leadingEscape(s); ok {
-			out[n], s = c, s[4:]
-		} else {
-			out[n], s = s[0], s[1:]
-		}
+func (d *NodeDescription) UnmarshalText(escaped []byte) error {
+	s := text.Unescape(string(escaped))
+	if len(s) > len(d) {
+		return fmt.Errorf("node description is longer than %d bytes", len(d))
 	}
-	*d = out
+	*d = NewNodeDescription(s)
 	return nil
 }
 

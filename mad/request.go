@@ -30,6 +30,10 @@ type Request struct {
 
 	// Timeout and Attempts override those of the [Config]. One timeout must
 	// cover the whole of an RMPP transfer.
+	//
+	// A Set or a Delete is sent once, whatever the Config says, and fails with
+	// [ErrOutcomeUnknown] if it goes unanswered. Give it more Attempts only if
+	// doing it twice is the same as doing it once.
 	Timeout  time.Duration
 	Attempts int
 }
@@ -77,6 +81,9 @@ type call struct {
 func (c *call) describe(cfg *Config) error {
 	c.Method = cmp.Or(c.Method, MethodGet)
 	c.Timeout = min(cmp.Or(c.Timeout, cfg.Timeout), maxTimeout)
+	if c.Method.changes() {
+		c.Attempts = cmp.Or(c.Attempts, 1)
+	}
 	c.Attempts = cmp.Or(c.Attempts, cfg.Attempts)
 	if c.Attr == nil {
 		return badRequest("the request has no attribute")
@@ -158,6 +165,11 @@ func (c *call) encode() error {
 	}
 	h.Encode(m)
 	if !c.Class.isSMP() || c.Method != MethodGet {
+		if v, ok := c.Attr.(Validator); ok {
+			if err := v.Validate(); err != nil {
+				return err
+			}
+		}
 		c.Attr.Encode(m.data(c.Class, c.spec.Offset))
 	}
 	c.msg = m

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"strconv"
 
 	"github.com/go-infiniband/ib/internal/lft"
 	"github.com/go-infiniband/ib/mad"
@@ -35,22 +34,6 @@ func (t *LFT) Port(lid umad.LID) (port uint8, known bool) {
 	}
 	port = t.Ports[lid]
 	return port, port != NoPort || !anyContains(t.Unread, lid)
-}
-
-// MarshalJSON gives the ports as numbers, and null for an entry that is not known.
-func (t LFT) MarshalJSON() ([]byte, error) {
-	b := []byte(`{"Ports":[`)
-	for lid := range t.Ports {
-		if lid > 0 {
-			b = append(b, ',')
-		}
-		if port, known := t.Port(umad.LID(lid)); known {
-			b = strconv.AppendUint(b, uint64(port), 10)
-		} else {
-			b = append(b, "null"...)
-		}
-	}
-	return append(b, "]}"...), nil
 }
 
 // LFT returns a switch's whole linear forwarding table. With a [*PartialError]

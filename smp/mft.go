@@ -3,7 +3,6 @@ package smp
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
@@ -29,21 +28,6 @@ type MFT struct {
 // Ports returns the output ports of a multicast LID, and whether they are known.
 func (t *MFT) Ports(lid umad.LID) (ports []uint8, known bool) {
 	return t.Groups[lid], t.LIDs.Contains(lid) && !anyContains(t.Unread, lid)
-}
-
-// MarshalJSON gives the ports as numbers, which encoding/json does not do for bytes.
-func (t MFT) MarshalJSON() ([]byte, error) {
-	groups := make(map[umad.LID][]int, len(t.Groups))
-	for lid, ports := range t.Groups {
-		for _, port := range ports {
-			groups[lid] = append(groups[lid], int(port))
-		}
-	}
-	return json.Marshal(struct {
-		LIDs   LIDRange
-		Groups map[umad.LID][]int
-		Unread []LIDRange `json:",omitempty"`
-	}{t.LIDs, groups, t.Unread})
 }
 
 // MFT returns a switch's whole multicast forwarding table. With a

@@ -180,7 +180,7 @@ func isUnsupported(err error) bool {
 // succeeded makes a hole of a failed request about r.
 func (j *job) succeeded(r *Reading, err error) bool {
 	if j.observe(err); err != nil {
-		j.holes = append(j.holes, Hole{Port: r.Port, Err: err})
+		j.holes = append(j.holes, hole(r.Port, "counters", err))
 	}
 	return err == nil
 }
@@ -201,7 +201,7 @@ func (j *job) observe(err error) {
 // giveUp makes a hole of each port that has not been asked for.
 func (j *job) giveUp(err error) {
 	for i := range j.todo {
-		j.holes = append(j.holes, Hole{Port: j.todo[i].Port, Err: err})
+		j.holes = append(j.holes, hole(j.todo[i].Port, "counters", err))
 	}
 	j.done += len(j.todo)
 	j.todo = nil

@@ -84,7 +84,7 @@ func (s *Sweeper) Sweep(ctx context.Context, f *discover.Fabric, opts *SweepOpti
 	s.mu.Lock()
 	s.agents = sw.agents
 	s.mu.Unlock()
-	return sw.finish(nodes), partial(sw.holes)
+	return sw.finish(nodes), umad.Partial("sweep", sw.holes...)
 }
 
 // A sweep is one call of Sweep.
@@ -97,7 +97,7 @@ type sweep struct {
 	known  map[PortID]perf.Agent // from the sweep before
 	agents map[PortID]perf.Agent // for the next
 
-	holes       []Hole
+	holes       []discover.Hole
 	done, total int
 }
 
@@ -176,7 +176,7 @@ func (sw *sweep) finish(nodes []NodeReadings) *Result {
 			n.Total.Counters = perf.Sum(all...)
 		}
 	}
-	slices.SortStableFunc(sw.holes, func(a, b Hole) int { return comparePorts(a.Port, b.Port) })
+	slices.SortStableFunc(sw.holes, func(a, b discover.Hole) int { return comparePorts(a.Port, b.Port) })
 	return &Result{Nodes: slices.DeleteFunc(nodes, func(n NodeReadings) bool { return n.Ports == nil && n.Total == nil })}
 }
 

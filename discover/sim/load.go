@@ -52,7 +52,7 @@ func (f *Fabric) load(source *discover.Fabric) {
 
 func (f *Fabric) addNode(from *discover.Node) *Node {
 	n := &Node{
-		fab: f, info: from.Info, desc: mad.NewNodeDescription(from.Description),
+		fab: f, info: from.Info, desc: mad.NewNodeDescription(from.RawDescription()),
 		ports: make([]Port, int(from.Info.NumPorts)+1), planarized: from.Planarized(),
 	}
 	f.nodes, f.planarized = append(f.nodes, n), f.planarized || n.planarized

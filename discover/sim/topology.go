@@ -62,7 +62,8 @@ func (s *survey) add(p *Port) *discover.Port {
 			return nil
 		}
 		s.nodes[p.node] = n
-		n.Description, n.Known = p.node.desc.Text(), discover.KnownDescription|discover.KnownNodeInfo
+		n.Known = discover.KnownNodeInfo
+		n.SetDescription(p.node.desc.Text())
 		if n.Type == umad.NodeSwitch {
 			*n.SwitchInfo = p.node.sw.info
 			n.Known |= discover.KnownSwitchInfo

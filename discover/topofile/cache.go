@@ -86,7 +86,7 @@ func WriteCache(w io.Writer, f *discover.Fabric) error {
 		}
 		c := cacheNode{
 			GUID: n.GUID, Type: n.Type, NumPorts: n.Info.NumPorts,
-			Description: mad.NewNodeDescription(n.Description), Stored: uint8(len(keys)),
+			Description: mad.NewNodeDescription(n.RawDescription()), Stored: uint8(len(keys)),
 		}
 		info := n.Info
 		if o := f.Origin; o != nil && o.Node == n && !n.IsSwitch() {
@@ -120,7 +120,7 @@ func cacheHeaderFor(f *discover.Fabric) (cacheHeader, error) {
 	var firstNode, firstHost umad.GUID
 	owners := map[cacheKey]*discover.Port{}
 	for n := range f.Nodes() {
-		if len(n.Description) > maxDescription {
+		if len(n.RawDescription()) > maxDescription {
 			return h, fmt.Errorf("the description of %v is longer than %d bytes", n, maxDescription)
 		}
 		if firstNode = cmp.Or(firstNode, n.GUID); n.IsHost() {
@@ -222,7 +222,7 @@ func (r *cacheReader) node() error {
 	}
 	// The format cannot say that an attribute was not read, or came from text.
 	// Fields that no device leaves at zero tell.
-	n.Description = c.Description.Text()
+	n.SetDescription(c.Description.Text())
 	n.Known = discover.KnownDescription | discover.KnownIDs | knownIf(info.BaseVersion != 0, discover.KnownNodeInfo)
 	if n.IsSwitch() {
 		n.SwitchInfo.Decode(c.SwitchInfo[:])

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/go-infiniband/ib/discover"
-	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/speed"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -107,7 +106,7 @@ func tiers(f *discover.Fabric) map[*discover.Node]int {
 
 // node draws n unless it is hidden, and reports whether it did.
 func (d *drawing) node(n *discover.Node) bool {
-	name := mad.NewNodeDescription(n.Description).String()
+	name := n.Description
 	if _, ok := d.Names[n.GUID]; ok {
 		name = d.Names.Name(n.GUID, "")
 	}

@@ -42,7 +42,7 @@ func (d *draft) buildNode(b *discover.Builder, dn *draftNode) error {
 		return err
 	}
 	whole := d.records && dn.line != 0
-	n.Description = strings.Clone(dn.description)
+	n.SetDescription(strings.Clone(dn.description))
 	n.Known = knownIf(dn.described, discover.KnownDescription) | knownIf(dn.ids.given, discover.KnownIDs)
 	if n.IsSwitch() {
 		n.SwitchInfo.EnhancedPort0 = dn.enhanced

@@ -9,12 +9,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/discover/topofile"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/speed"
 	"github.com/go-infiniband/ib/umad"
-	"github.com/google/go-cmp/cmp"
 )
 
 func must[T any](v T, err error) T {
@@ -88,7 +89,7 @@ func flatten(f *discover.Fabric) flatFabric {
 		flat.Duplicates = append(flat.Duplicates, fmt.Sprint(d.GUID, d.Number, portID(d.Behind)))
 	}
 	for n := range f.Nodes() {
-		node := flatNode{n.Known, n.Description, n.Path.String(), n.Info, n.SwitchInfo, nil}
+		node := flatNode{n.Known, n.RawDescription(), n.Path.String(), n.Info, n.SwitchInfo, nil}
 		for p := range n.Ports() {
 			node.Ports = append(node.Ports, flatPort{p.Number, p.GUID, portID(p.Peer), p.Known, p.Info, p.Mlnx})
 		}
@@ -128,7 +129,7 @@ func (r *rack) port(description string) *discover.Port {
 			info.NodeType, info.NumPorts = umad.NodeSwitch, 64
 		}
 		n = must(r.b.AddNode(info))
-		n.Description, n.Known = description, discover.KnownDescription
+		n.SetDescription(description)
 		r.nodes[description] = n
 	}
 	r.used[n]++

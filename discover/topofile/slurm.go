@@ -38,7 +38,7 @@ func (o *SlurmOptions) hostName(n *discover.Node) string {
 	}
 	name, ok := o.Names[n.GUID]
 	if !ok {
-		name = n.Description
+		name = n.RawDescription()
 	}
 	m := hostDescription.FindStringSubmatch(name)
 	if m == nil || strings.EqualFold(m[1], "localhost") {
@@ -88,7 +88,7 @@ func WriteSlurm(w io.Writer, f *discover.Fabric, opts *SlurmOptions) (unplaced [
 	for _, b := range growTree(sorted) {
 		out.WriteString("\n")
 		for _, sw := range b.switches {
-			fmt.Fprintf(out, "# %v %q\n", sw.GUID, cmp.Or(opts.Names[sw.GUID], sw.Description))
+			fmt.Fprintf(out, "# %v %q\n", sw.GUID, cmp.Or(opts.Names[sw.GUID], sw.RawDescription()))
 		}
 		key, names := "Switches", make([]string, len(b.children))
 		for i, child := range b.children {

@@ -21,7 +21,7 @@ func slurm(t *testing.T, f *discover.Fabric, opts *topofile.SlurmOptions) (lines
 		t.Fatal(err)
 	}
 	for _, n := range nodes {
-		if unplaced = append(unplaced, n.Description); !strings.Contains(b.String(), n.GUID.String()) {
+		if unplaced = append(unplaced, n.RawDescription()); !strings.Contains(b.String(), n.GUID.String()) {
 			t.Errorf("the file does not mention %v", n)
 		}
 	}

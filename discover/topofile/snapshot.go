@@ -155,10 +155,10 @@ func refTo(p *discover.Port) *storedRef {
 func storeNode(n *discover.Node) *storedNode {
 	s := &storedNode{GUID: storedGUID(n.GUID), Type: storedTypes[n.Type], Known: storeKnown(n.Known), NodeInfo: encode(&n.Info)}
 	// JSON has no form for invalid UTF-8, and passes some control codes as they are.
-	if utf8.ValidString(n.Description) && !strings.ContainsFunc(n.Description, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		s.Description = n.Description
+	if utf8.ValidString(n.RawDescription()) && !strings.ContainsFunc(n.RawDescription(), func(r rune) bool { return !unicode.IsPrint(r) }) {
+		s.Description = n.RawDescription()
 	} else {
-		s.DescriptionHex = storedBytes(n.Description)
+		s.DescriptionHex = storedBytes(n.RawDescription())
 	}
 	for _, port := range n.Path.Ports() {
 		s.Path = append(s.Path, int(port))

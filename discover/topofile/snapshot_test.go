@@ -10,12 +10,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/discover/topofile"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/speed"
 	"github.com/go-infiniband/ib/umad"
-	"github.com/google/go-cmp/cmp"
 )
 
 // randomFabric returns a fabric with arbitrary bits in every attribute.
@@ -41,7 +42,7 @@ func randomFabric(seed uint64) *discover.Fabric {
 		info.Decode(bytes(64))
 		info.NodeType, info.NumPorts = umad.NodeType(1+rng.IntN(3)), []uint8{1, 2, 4, 9, 9, 9, 9, 255}[rng.IntN(8)]
 		n := must(b.AddNode(info))
-		n.Description = []string{string(bytes(64)), string(bytes(rng.IntN(4))), `"<a&b>\x41\`, "Zürich \ufffd", "a\x00b\u009b"}[rng.IntN(5)]
+		n.SetDescription([]string{string(bytes(64)), string(bytes(rng.IntN(4))), `"<a&b>\x41\`, "Zürich \ufffd", "a\x00b\u009b"}[rng.IntN(5)])
 		n.Path = mad.NewPath(bytes(rng.IntN(mad.MaxHops + 1))...)
 		n.Known = some(discover.KnownDescription, discover.KnownPath, discover.KnownIDs, discover.KnownNodeInfo,
 			discover.KnownEnhancedPort0, discover.KnownSwitchInfo)

@@ -187,7 +187,8 @@ func (r *snapshotReader) node(s *storedNode) error {
 	case len(s.Path) > mad.MaxHops || slices.ContainsFunc(s.Path, func(port int) bool { return port < 0 || port > math.MaxUint8 }):
 		return fmt.Errorf("want a path of up to %d port numbers", mad.MaxHops)
 	}
-	n.Description, n.Known = cmp.Or(s.Description, string(s.DescriptionHex)), r.known(n, s.Known)
+	n.SetDescription(cmp.Or(s.Description, string(s.DescriptionHex)))
+	n.Known = r.known(n, s.Known)
 	path := make([]uint8, len(s.Path))
 	for i, port := range s.Path {
 		path[i] = uint8(port)

@@ -106,7 +106,7 @@ func (o *TextOptions) AppendNode(b []byte, n *discover.Node) []byte {
 	b = appendNumber(b, "\t", n.Info.NumPorts)
 	b = append(appendNodeID(append(b, ' '), n), "\t\t# \""...)
 	if !n.IsSwitch() {
-		return append(append(b, printable(n.Description)...), "\"\n"...)
+		return append(append(b, printable(n.RawDescription())...), "\"\n"...)
 	}
 	b = append(b, o.name(n)...)
 	if n.SwitchInfo.EnhancedPort0 {
@@ -177,7 +177,7 @@ func appendRowEnd(b []byte, p *discover.Port) []byte {
 }
 
 func (o *TextOptions) name(n *discover.Node) string {
-	return o.orDefault().Names.Name(n.GUID, n.Description)
+	return o.orDefault().Names.Name(n.GUID, n.RawDescription())
 }
 
 type nodeWords struct{ heading, guidKey, idPrefix string }

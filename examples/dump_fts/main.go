@@ -55,7 +55,7 @@ func run(ctx context.Context, app *cli.App) error {
 	for node := range fabric.Switches() {
 		if sw, ok := node.Switch(); ok {
 			switches = append(switches, sw)
-			tables = append(tables, ctext.SwitchTable{Switch: sw, Description: node.Description})
+			tables = append(tables, ctext.SwitchTable{Switch: sw, Description: node.RawDescription()})
 		}
 	}
 	app.Progress("reading the tables of %d switches", len(switches))

@@ -3,7 +3,6 @@ package main
 import (
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -108,7 +107,7 @@ func (out output) links(f *discover.Fabric) {
 	for n := range f.Nodes() {
 		guid := n.GUID.String()
 		// A description is any 64 bytes, and a label must be UTF-8.
-		out.gauge(nodeInfo, 1, guid, n.Type.String(), strings.ToValidUTF8(n.Description, "\ufffd"))
+		out.gauge(nodeInfo, 1, guid, n.Type.String(), n.Description)
 		for p := range n.Ports() {
 			if p.Number == 0 {
 				continue

@@ -77,7 +77,7 @@ func run(ctx context.Context, app *cli.App) error {
 		r.Links++
 	}
 	name := func(n *discover.Node) string {
-		return fmt.Sprintf("%q (%v)", app.Names.Name(n.GUID, n.Description), n.GUID)
+		return fmt.Sprintf("%q (%v)", app.Names.Name(n.GUID, n.RawDescription()), n.GUID)
 	}
 	err = app.Print(r, func(w io.Writer) {
 		for _, f := range findings {

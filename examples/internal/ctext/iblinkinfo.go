@@ -79,7 +79,7 @@ func (l LinkInfo) Diff(w io.Writer, diff FabricDiff) {
 	}
 }
 
-func (l LinkInfo) name(n *discover.Node) string { return l.Names.Name(n.GUID, n.Description) }
+func (l LinkInfo) name(n *discover.Node) string { return l.Names.Name(n.GUID, n.RawDescription()) }
 
 func (l LinkInfo) heading(w io.Writer, prefix string, n *discover.Node) {
 	switch {

@@ -13,7 +13,7 @@ import (
 func NodeList(w io.Writer, nodes []*discover.Node, names topofile.NameMap) {
 	for _, n := range nodes {
 		fmt.Fprintf(w, "%s\t : %v ports %d devid 0x%x vendid 0x%x \"%s\"\n", pick(n.Type, "???(%d)", "", "Ca", "Switch", "Router"),
-			n.GUID, n.Info.NumPorts, n.Info.DeviceID, n.Info.VendorID, names.Name(n.GUID, n.Description))
+			n.GUID, n.Info.NumPorts, n.Info.DeviceID, n.Info.VendorID, names.Name(n.GUID, n.RawDescription()))
 	}
 }
 
@@ -25,7 +25,7 @@ func NodeRoutes(w io.Writer, f *discover.Fabric, names topofile.NameMap) {
 			p = n.Port(0)
 		}
 		fmt.Fprintf(w, "%s -> new %s {%016x} portnum %d lid %d-%d \"%s\"\n", Address(mad.ToPath(n.Path)), NodeType(n.Type),
-			uint64(n.GUID), p.Number, p.LID(), int(p.LID())+1<<p.LMC()-1, names.Name(n.GUID, n.Description))
+			uint64(n.GUID), p.Number, p.LID(), int(p.LID())+1<<p.LMC()-1, names.Name(n.GUID, n.RawDescription()))
 	}
 }
 

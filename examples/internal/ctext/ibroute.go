@@ -115,7 +115,7 @@ func (r *Routes) appendDestination(b []byte, lid umad.LID, valid bool, named *di
 	case p == nil:
 		return fmt.Appendf(b, ": (%s)", r.Unknown), named
 	}
-	name := r.Names.Name(p.Node.GUID, p.Node.Description)
+	name := r.Names.Name(p.Node.GUID, p.Node.RawDescription())
 	return fmt.Appendf(b, ": (%s portguid %v: '%s')", NodeType(p.Node.Type), p.GUID, name), p
 }
 
