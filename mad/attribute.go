@@ -42,6 +42,14 @@ type Validator interface {
 	Validate() error
 }
 
+// A ReplyChecker is an attribute that can tell whether a reply is to the question
+// that it asks, as when it names a port. Any other reply counts as lost.
+type ReplyChecker interface {
+	// CheckReply is given at least Spec().Size bytes, perhaps on another
+	// goroutine. It must not block, keep them or change the attribute.
+	CheckReply(data []byte) error
+}
+
 // A Field locates one field of an attribute, for dumps. Generated attributes
 // list theirs in a method named Layout.
 type Field struct {

@@ -154,6 +154,19 @@ func (pp *PortPair) Direct() bool {
 // Timeout returns how long one attempt waits by default.
 func (pp *PortPair) Timeout() time.Duration { return pp.cfg.Timeout }
 
+// Windows holds the most requests that a pair has in flight, as in its [Config].
+type Windows struct {
+	SMP, Node, GMP int
+}
+
+// Windows returns the pair's windows, for a caller that paces itself.
+func (pp *PortPair) Windows() Windows {
+	return Windows{SMP: pp.cfg.SMPWindow, Node: pp.cfg.NodeWindow, GMP: pp.cfg.GMPWindow}
+}
+
+// Attempts returns how often a read is sent by default.
+func (pp *PortPair) Attempts() int { return pp.cfg.Attempts }
+
 // Do sends a request and waits for its reply, which it decodes into req.Attr
 // and also returns whole. Lost requests are sent again, a busy receiver is
 // waited for, and redirections are followed. The error is an [*OpError].

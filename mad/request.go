@@ -199,6 +199,12 @@ func (c *call) check(reply Message) (Status, error) {
 	case len(reply) < cmp.Or(c.spec.Offset, c.Class.DataOffset())+c.least:
 		return 0, fmt.Errorf("%w: it has only %d bytes", ErrBadReply, len(reply))
 	}
+	// The attribute of an abandoned call is the caller's again.
+	if checker, ok := c.Attr.(ReplyChecker); ok && !c.abandoned {
+		if err := checker.CheckReply(reply.data(c.Class, c.spec.Offset)); err != nil {
+			return 0, fmt.Errorf("%w: %w", ErrBadReply, err)
+		}
+	}
 	return 0, nil
 }
 
