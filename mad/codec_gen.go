@@ -4,6 +4,7 @@ package mad
 
 import (
 	"encoding/binary"
+	"fmt"
 
 	"github.com/go-infiniband/ib/umad"
 )
@@ -78,6 +79,35 @@ func (a *ClassPortInfo) Decode(b []byte) {
 	a.TrapQKey = binary.BigEndian.Uint32(b[68:])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (a *ClassPortInfo) Validate() error {
+	if a.CapabilityMask2 > 134217727 {
+		return fmt.Errorf("%w: ClassPortInfo.CapabilityMask2 is %d, and at most 134217727", ErrBadRequest, uint64(a.CapabilityMask2))
+	}
+	if a.RespTimeValue > 31 {
+		return fmt.Errorf("%w: ClassPortInfo.RespTimeValue is %d, and at most 31", ErrBadRequest, uint64(a.RespTimeValue))
+	}
+	if a.RedirectSL > 15 {
+		return fmt.Errorf("%w: ClassPortInfo.RedirectSL is %d, and at most 15", ErrBadRequest, uint64(a.RedirectSL))
+	}
+	if a.RedirectFL > 1048575 {
+		return fmt.Errorf("%w: ClassPortInfo.RedirectFL is %d, and at most 1048575", ErrBadRequest, uint64(a.RedirectFL))
+	}
+	if a.RedirectQP > 16777215 {
+		return fmt.Errorf("%w: ClassPortInfo.RedirectQP is %d, and at most 16777215", ErrBadRequest, uint64(a.RedirectQP))
+	}
+	if a.TrapSL > 15 {
+		return fmt.Errorf("%w: ClassPortInfo.TrapSL is %d, and at most 15", ErrBadRequest, uint64(a.TrapSL))
+	}
+	if a.TrapFL > 1048575 {
+		return fmt.Errorf("%w: ClassPortInfo.TrapFL is %d, and at most 1048575", ErrBadRequest, uint64(a.TrapFL))
+	}
+	if a.TrapQP > 16777215 {
+		return fmt.Errorf("%w: ClassPortInfo.TrapQP is %d, and at most 16777215", ErrBadRequest, uint64(a.TrapQP))
+	}
+	return nil
+}
+
 // Layout lists the fields in wire order.
 func (*ClassPortInfo) Layout() []Field {
 	return []Field{
@@ -147,6 +177,14 @@ func (n *NodeInfo) Decode(b []byte) {
 	n.VendorID = uint32(b[37])<<16 | uint32(b[38])<<8 | uint32(b[39])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (n *NodeInfo) Validate() error {
+	if n.VendorID > 16777215 {
+		return fmt.Errorf("%w: NodeInfo.VendorID is %d, and at most 16777215", ErrBadRequest, uint64(n.VendorID))
+	}
+	return nil
+}
+
 // Layout lists the fields in wire order.
 func (*NodeInfo) Layout() []Field {
 	return []Field{
@@ -207,6 +245,20 @@ func (n *Notice) Decode(b []byte) {
 	copy(n.IssuerGID[:], b[64:80])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (n *Notice) Validate() error {
+	if n.Type > 127 {
+		return fmt.Errorf("%w: Notice.Type is %d, and at most 127", ErrBadRequest, uint64(n.Type))
+	}
+	if n.ProducerType > 16777215 {
+		return fmt.Errorf("%w: Notice.ProducerType is %d, and at most 16777215", ErrBadRequest, uint64(n.ProducerType))
+	}
+	if n.NoticeCount > 32767 {
+		return fmt.Errorf("%w: Notice.NoticeCount is %d, and at most 32767", ErrBadRequest, uint64(n.NoticeCount))
+	}
+	return nil
+}
+
 // Layout lists the fields in wire order.
 func (*Notice) Layout() []Field {
 	return []Field{
@@ -265,6 +317,20 @@ func (a *InformInfo) Decode(b []byte) {
 	a.QPN = uint32(b[28])<<16 | uint32(b[29])<<8 | uint32(b[30])
 	a.RespTimeValue = b[31] & 0x1f
 	a.ProducerType = uint32(b[33])<<16 | uint32(b[34])<<8 | uint32(b[35])
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (a *InformInfo) Validate() error {
+	if a.QPN > 16777215 {
+		return fmt.Errorf("%w: InformInfo.QPN is %d, and at most 16777215", ErrBadRequest, uint64(a.QPN))
+	}
+	if a.RespTimeValue > 31 {
+		return fmt.Errorf("%w: InformInfo.RespTimeValue is %d, and at most 31", ErrBadRequest, uint64(a.RespTimeValue))
+	}
+	if a.ProducerType > 16777215 {
+		return fmt.Errorf("%w: InformInfo.ProducerType is %d, and at most 16777215", ErrBadRequest, uint64(a.ProducerType))
+	}
+	return nil
 }
 
 // Layout lists the fields in wire order.
@@ -423,6 +489,98 @@ func (p *PortInfo) Decode(b []byte) {
 	p.LinkSpeedExtEnabled = LinkSpeedExt(b[63] & 0x1f)
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (p *PortInfo) Validate() error {
+	if p.LinkSpeedSupported > 15 {
+		return fmt.Errorf("%w: PortInfo.LinkSpeedSupported is %d, and at most 15", ErrBadRequest, uint64(p.LinkSpeedSupported))
+	}
+	if p.PortState > 15 {
+		return fmt.Errorf("%w: PortInfo.PortState is %d, and at most 15", ErrBadRequest, uint64(p.PortState))
+	}
+	if p.PortPhysicalState > 15 {
+		return fmt.Errorf("%w: PortInfo.PortPhysicalState is %d, and at most 15", ErrBadRequest, uint64(p.PortPhysicalState))
+	}
+	if p.LinkDownDefaultState > 15 {
+		return fmt.Errorf("%w: PortInfo.LinkDownDefaultState is %d, and at most 15", ErrBadRequest, uint64(p.LinkDownDefaultState))
+	}
+	if p.MKeyProtectBits > 3 {
+		return fmt.Errorf("%w: PortInfo.MKeyProtectBits is %d, and at most 3", ErrBadRequest, uint64(p.MKeyProtectBits))
+	}
+	if p.LMC > 7 {
+		return fmt.Errorf("%w: PortInfo.LMC is %d, and at most 7", ErrBadRequest, uint64(p.LMC))
+	}
+	if p.LinkSpeedActive > 15 {
+		return fmt.Errorf("%w: PortInfo.LinkSpeedActive is %d, and at most 15", ErrBadRequest, uint64(p.LinkSpeedActive))
+	}
+	if p.LinkSpeedEnabled > 15 {
+		return fmt.Errorf("%w: PortInfo.LinkSpeedEnabled is %d, and at most 15", ErrBadRequest, uint64(p.LinkSpeedEnabled))
+	}
+	if p.NeighborMTU > 15 {
+		return fmt.Errorf("%w: PortInfo.NeighborMTU is %d, and at most 15", ErrBadRequest, uint64(p.NeighborMTU))
+	}
+	if p.MasterSMSL > 15 {
+		return fmt.Errorf("%w: PortInfo.MasterSMSL is %d, and at most 15", ErrBadRequest, uint64(p.MasterSMSL))
+	}
+	if p.VLCap > 15 {
+		return fmt.Errorf("%w: PortInfo.VLCap is %d, and at most 15", ErrBadRequest, uint64(p.VLCap))
+	}
+	if p.InitType > 15 {
+		return fmt.Errorf("%w: PortInfo.InitType is %d, and at most 15", ErrBadRequest, uint64(p.InitType))
+	}
+	if p.InitTypeReply > 15 {
+		return fmt.Errorf("%w: PortInfo.InitTypeReply is %d, and at most 15", ErrBadRequest, uint64(p.InitTypeReply))
+	}
+	if p.MTUCap > 15 {
+		return fmt.Errorf("%w: PortInfo.MTUCap is %d, and at most 15", ErrBadRequest, uint64(p.MTUCap))
+	}
+	if p.VLStallCount > 7 {
+		return fmt.Errorf("%w: PortInfo.VLStallCount is %d, and at most 7", ErrBadRequest, uint64(p.VLStallCount))
+	}
+	if p.HOQLife > 31 {
+		return fmt.Errorf("%w: PortInfo.HOQLife is %d, and at most 31", ErrBadRequest, uint64(p.HOQLife))
+	}
+	if p.OperationalVLs > 15 {
+		return fmt.Errorf("%w: PortInfo.OperationalVLs is %d, and at most 15", ErrBadRequest, uint64(p.OperationalVLs))
+	}
+	if p.MulticastPKeyTrapSuppressionEnabled > 3 {
+		return fmt.Errorf("%w: PortInfo.MulticastPKeyTrapSuppressionEnabled is %d, and at most 3", ErrBadRequest, uint64(p.MulticastPKeyTrapSuppressionEnabled))
+	}
+	if p.SubnetTimeout > 31 {
+		return fmt.Errorf("%w: PortInfo.SubnetTimeout is %d, and at most 31", ErrBadRequest, uint64(p.SubnetTimeout))
+	}
+	if p.RespTimeValue > 31 {
+		return fmt.Errorf("%w: PortInfo.RespTimeValue is %d, and at most 31", ErrBadRequest, uint64(p.RespTimeValue))
+	}
+	if p.LocalPhyErrors > 15 {
+		return fmt.Errorf("%w: PortInfo.LocalPhyErrors is %d, and at most 15", ErrBadRequest, uint64(p.LocalPhyErrors))
+	}
+	if p.OverrunErrors > 15 {
+		return fmt.Errorf("%w: PortInfo.OverrunErrors is %d, and at most 15", ErrBadRequest, uint64(p.OverrunErrors))
+	}
+	if p.LinkSpeedExtActive2 > 3 {
+		return fmt.Errorf("%w: PortInfo.LinkSpeedExtActive2 is %d, and at most 3", ErrBadRequest, uint64(p.LinkSpeedExtActive2))
+	}
+	if p.LinkSpeedExtSupported2 > 3 {
+		return fmt.Errorf("%w: PortInfo.LinkSpeedExtSupported2 is %d, and at most 3", ErrBadRequest, uint64(p.LinkSpeedExtSupported2))
+	}
+	if p.LinkSpeedExtEnabled2 > 7 {
+		return fmt.Errorf("%w: PortInfo.LinkSpeedExtEnabled2 is %d, and at most 7", ErrBadRequest, uint64(p.LinkSpeedExtEnabled2))
+	}
+	if p.LinkRoundTripLatency > 16777215 {
+		return fmt.Errorf("%w: PortInfo.LinkRoundTripLatency is %d, and at most 16777215", ErrBadRequest, uint64(p.LinkRoundTripLatency))
+	}
+	if p.LinkSpeedExtActive > 15 {
+		return fmt.Errorf("%w: PortInfo.LinkSpeedExtActive is %d, and at most 15", ErrBadRequest, uint64(p.LinkSpeedExtActive))
+	}
+	if p.LinkSpeedExtSupported > 15 {
+		return fmt.Errorf("%w: PortInfo.LinkSpeedExtSupported is %d, and at most 15", ErrBadRequest, uint64(p.LinkSpeedExtSupported))
+	}
+	if p.LinkSpeedExtEnabled > 31 {
+		return fmt.Errorf("%w: PortInfo.LinkSpeedExtEnabled is %d, and at most 31", ErrBadRequest, uint64(p.LinkSpeedExtEnabled))
+	}
+	return nil
+}
+
 // Layout lists the fields in wire order.
 func (*PortInfo) Layout() []Field {
 	return []Field{
@@ -518,6 +676,9 @@ func (a *PortInfoExtended) Decode(b []byte) {
 	a.NDRFECModeEnabled = binary.BigEndian.Uint16(b[20:])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*PortInfoExtended) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*PortInfoExtended) Layout() []Field {
 	return []Field{
@@ -557,6 +718,9 @@ func (p *MlnxExtPortInfo) Decode(b []byte) {
 	p.LinkSpeedActive = MlnxLinkSpeed(b[15])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*MlnxExtPortInfo) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*MlnxExtPortInfo) Layout() []Field {
 	return []Field{
@@ -590,6 +754,17 @@ func (a *SMInfo) Decode(b []byte) {
 	a.ActCount = binary.BigEndian.Uint32(b[16:])
 	a.Priority = b[20] >> 4
 	a.SMState = SMState(b[20] & 0xf)
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (a *SMInfo) Validate() error {
+	if a.Priority > 15 {
+		return fmt.Errorf("%w: SMInfo.Priority is %d, and at most 15", ErrBadRequest, uint64(a.Priority))
+	}
+	if a.SMState > 15 {
+		return fmt.Errorf("%w: SMInfo.SMState is %d, and at most 15", ErrBadRequest, uint64(a.SMState))
+	}
+	return nil
 }
 
 // Layout lists the fields in wire order.
@@ -672,6 +847,17 @@ func (s *SwitchInfo) Decode(b []byte) {
 	s.MulticastFDBTop = umad.LID(binary.BigEndian.Uint16(b[18:]))
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (s *SwitchInfo) Validate() error {
+	if s.LifeTimeValue > 31 {
+		return fmt.Errorf("%w: SwitchInfo.LifeTimeValue is %d, and at most 31", ErrBadRequest, uint64(s.LifeTimeValue))
+	}
+	if s.OptimizedSLToVLMappingProgramming > 3 {
+		return fmt.Errorf("%w: SwitchInfo.OptimizedSLToVLMappingProgramming is %d, and at most 3", ErrBadRequest, uint64(s.OptimizedSLToVLMappingProgramming))
+	}
+	return nil
+}
+
 // Layout lists the fields in wire order.
 func (*SwitchInfo) Layout() []Field {
 	return []Field{
@@ -713,6 +899,9 @@ func (a *LinearForwardingTable) Decode(b []byte) {
 	copy(a.Ports[:], b[0:64])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*LinearForwardingTable) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*LinearForwardingTable) Layout() []Field {
 	return []Field{
@@ -740,6 +929,9 @@ func (a *MulticastForwardingTable) Decode(b []byte) {
 		a.PortMasks[i] = binary.BigEndian.Uint16(b[2*i:])
 	}
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*MulticastForwardingTable) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*MulticastForwardingTable) Layout() []Field {
@@ -769,6 +961,9 @@ func (a *PKeyTable) Decode(b []byte) {
 	}
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*PKeyTable) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*PKeyTable) Layout() []Field {
 	return []Field{
@@ -796,6 +991,9 @@ func (a *GUIDInfo) Decode(b []byte) {
 		a.GUIDs[i] = umad.GUID(binary.BigEndian.Uint64(b[8*i:]))
 	}
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*GUIDInfo) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*GUIDInfo) Layout() []Field {
@@ -851,6 +1049,16 @@ func (a *SLToVLTable) Decode(b []byte) {
 	a.VLs[15] = b[7] & 0xf
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (a *SLToVLTable) Validate() error {
+	for i1 := range a.VLs {
+		if a.VLs[i1] > 15 {
+			return fmt.Errorf("%w: SLToVLTable.VLs[%d] is %d, and at most 15", ErrBadRequest, i1, uint64(a.VLs[i1]))
+		}
+	}
+	return nil
+}
+
 // Layout lists the fields in wire order.
 func (*SLToVLTable) Layout() []Field {
 	return []Field{
@@ -877,6 +1085,16 @@ func (a *VLArbitrationTable) Decode(b []byte) {
 	for i := range a.Entries {
 		a.Entries[i].Decode(b[2*i : 2+2*i])
 	}
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (a *VLArbitrationTable) Validate() error {
+	for i1 := range a.Entries {
+		if a.Entries[i1].VL > 15 {
+			return fmt.Errorf("%w: VLArbitrationTable.Entries[%d].VL is %d, and at most 15", ErrBadRequest, i1, uint64(a.Entries[i1].VL))
+		}
+	}
+	return nil
 }
 
 // Layout lists the fields in wire order.
@@ -961,6 +1179,14 @@ func (a *VLWeight) Decode(b []byte) {
 	_ = b[1]
 	a.VL = b[0] & 0xf
 	a.Weight = b[1]
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (a *VLWeight) Validate() error {
+	if a.VL > 15 {
+		return fmt.Errorf("%w: VLWeight.VL is %d, and at most 15", ErrBadRequest, uint64(a.VL))
+	}
+	return nil
 }
 
 // Layout lists the fields in wire order.

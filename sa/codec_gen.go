@@ -4,6 +4,7 @@ package sa
 
 import (
 	"encoding/binary"
+	"fmt"
 
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
@@ -28,6 +29,14 @@ func (a *NodeRecord) Decode(b []byte) {
 	a.LID = umad.LID(binary.BigEndian.Uint16(b[0:]))
 	a.NodeInfo.Decode(b[4:44])
 	copy(a.NodeDescription[:], b[44:108])
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (a *NodeRecord) Validate() error {
+	if a.NodeInfo.VendorID > 16777215 {
+		return fmt.Errorf("%w: NodeRecord.NodeInfo.VendorID is %d, and at most 16777215", mad.ErrBadRequest, uint64(a.NodeInfo.VendorID))
+	}
+	return nil
 }
 
 // Layout lists the fields in wire order.
@@ -71,6 +80,98 @@ func (a *PortInfoRecord) Decode(b []byte) {
 	a.PortNum = b[2]
 	a.Options = b[3]
 	a.PortInfo.Decode(b[4:68])
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (a *PortInfoRecord) Validate() error {
+	if a.PortInfo.LinkSpeedSupported > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedSupported is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.LinkSpeedSupported))
+	}
+	if a.PortInfo.PortState > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.PortState is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.PortState))
+	}
+	if a.PortInfo.PortPhysicalState > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.PortPhysicalState is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.PortPhysicalState))
+	}
+	if a.PortInfo.LinkDownDefaultState > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkDownDefaultState is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.LinkDownDefaultState))
+	}
+	if a.PortInfo.MKeyProtectBits > 3 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.MKeyProtectBits is %d, and at most 3", mad.ErrBadRequest, uint64(a.PortInfo.MKeyProtectBits))
+	}
+	if a.PortInfo.LMC > 7 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LMC is %d, and at most 7", mad.ErrBadRequest, uint64(a.PortInfo.LMC))
+	}
+	if a.PortInfo.LinkSpeedActive > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedActive is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.LinkSpeedActive))
+	}
+	if a.PortInfo.LinkSpeedEnabled > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedEnabled is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.LinkSpeedEnabled))
+	}
+	if a.PortInfo.NeighborMTU > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.NeighborMTU is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.NeighborMTU))
+	}
+	if a.PortInfo.MasterSMSL > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.MasterSMSL is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.MasterSMSL))
+	}
+	if a.PortInfo.VLCap > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.VLCap is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.VLCap))
+	}
+	if a.PortInfo.InitType > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.InitType is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.InitType))
+	}
+	if a.PortInfo.InitTypeReply > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.InitTypeReply is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.InitTypeReply))
+	}
+	if a.PortInfo.MTUCap > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.MTUCap is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.MTUCap))
+	}
+	if a.PortInfo.VLStallCount > 7 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.VLStallCount is %d, and at most 7", mad.ErrBadRequest, uint64(a.PortInfo.VLStallCount))
+	}
+	if a.PortInfo.HOQLife > 31 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.HOQLife is %d, and at most 31", mad.ErrBadRequest, uint64(a.PortInfo.HOQLife))
+	}
+	if a.PortInfo.OperationalVLs > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.OperationalVLs is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.OperationalVLs))
+	}
+	if a.PortInfo.MulticastPKeyTrapSuppressionEnabled > 3 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.MulticastPKeyTrapSuppressionEnabled is %d, and at most 3", mad.ErrBadRequest, uint64(a.PortInfo.MulticastPKeyTrapSuppressionEnabled))
+	}
+	if a.PortInfo.SubnetTimeout > 31 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.SubnetTimeout is %d, and at most 31", mad.ErrBadRequest, uint64(a.PortInfo.SubnetTimeout))
+	}
+	if a.PortInfo.RespTimeValue > 31 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.RespTimeValue is %d, and at most 31", mad.ErrBadRequest, uint64(a.PortInfo.RespTimeValue))
+	}
+	if a.PortInfo.LocalPhyErrors > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LocalPhyErrors is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.LocalPhyErrors))
+	}
+	if a.PortInfo.OverrunErrors > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.OverrunErrors is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.OverrunErrors))
+	}
+	if a.PortInfo.LinkSpeedExtActive2 > 3 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedExtActive2 is %d, and at most 3", mad.ErrBadRequest, uint64(a.PortInfo.LinkSpeedExtActive2))
+	}
+	if a.PortInfo.LinkSpeedExtSupported2 > 3 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedExtSupported2 is %d, and at most 3", mad.ErrBadRequest, uint64(a.PortInfo.LinkSpeedExtSupported2))
+	}
+	if a.PortInfo.LinkSpeedExtEnabled2 > 7 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedExtEnabled2 is %d, and at most 7", mad.ErrBadRequest, uint64(a.PortInfo.LinkSpeedExtEnabled2))
+	}
+	if a.PortInfo.LinkRoundTripLatency > 16777215 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkRoundTripLatency is %d, and at most 16777215", mad.ErrBadRequest, uint64(a.PortInfo.LinkRoundTripLatency))
+	}
+	if a.PortInfo.LinkSpeedExtActive > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedExtActive is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.LinkSpeedExtActive))
+	}
+	if a.PortInfo.LinkSpeedExtSupported > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedExtSupported is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.LinkSpeedExtSupported))
+	}
+	if a.PortInfo.LinkSpeedExtEnabled > 31 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedExtEnabled is %d, and at most 31", mad.ErrBadRequest, uint64(a.PortInfo.LinkSpeedExtEnabled))
+	}
+	return nil
 }
 
 // Layout lists the fields in wire order.
@@ -159,6 +260,9 @@ func (a *LinkRecord) Decode(b []byte) {
 	a.ToLID = umad.LID(binary.BigEndian.Uint16(b[4:]))
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*LinkRecord) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*LinkRecord) Layout() []mad.Field {
 	return []mad.Field{
@@ -186,6 +290,17 @@ func (a *SMInfoRecord) Decode(b []byte) {
 	_ = b[27]
 	a.LID = umad.LID(binary.BigEndian.Uint16(b[0:]))
 	a.SMInfo.Decode(b[4:28])
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (a *SMInfoRecord) Validate() error {
+	if a.SMInfo.Priority > 15 {
+		return fmt.Errorf("%w: SMInfoRecord.SMInfo.Priority is %d, and at most 15", mad.ErrBadRequest, uint64(a.SMInfo.Priority))
+	}
+	if a.SMInfo.SMState > 15 {
+		return fmt.Errorf("%w: SMInfoRecord.SMInfo.SMState is %d, and at most 15", mad.ErrBadRequest, uint64(a.SMInfo.SMState))
+	}
+	return nil
 }
 
 // Layout lists the fields in wire order.
@@ -221,6 +336,9 @@ func (a *LFTRecord) Decode(b []byte) {
 	a.Table.Decode(b[8:72])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*LFTRecord) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*LFTRecord) Layout() []mad.Field {
 	return []mad.Field{
@@ -252,6 +370,17 @@ func (a *MFTRecord) Decode(b []byte) {
 	a.Position = b[2] >> 4
 	a.Block = binary.BigEndian.Uint16(b[2:]) & 0x1ff
 	a.Table.Decode(b[8:72])
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (a *MFTRecord) Validate() error {
+	if a.Position > 15 {
+		return fmt.Errorf("%w: MFTRecord.Position is %d, and at most 15", mad.ErrBadRequest, uint64(a.Position))
+	}
+	if a.Block > 511 {
+		return fmt.Errorf("%w: MFTRecord.Block is %d, and at most 511", mad.ErrBadRequest, uint64(a.Block))
+	}
+	return nil
 }
 
 // Layout lists the fields in wire order.
@@ -287,6 +416,16 @@ func (a *SLToVLRecord) Decode(b []byte) {
 	a.Table.Decode(b[8:16])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (a *SLToVLRecord) Validate() error {
+	for i1 := range a.Table.VLs {
+		if a.Table.VLs[i1] > 15 {
+			return fmt.Errorf("%w: SLToVLRecord.Table.VLs[%d] is %d, and at most 15", mad.ErrBadRequest, i1, uint64(a.Table.VLs[i1]))
+		}
+	}
+	return nil
+}
+
 // Layout lists the fields in wire order.
 func (*SLToVLRecord) Layout() []mad.Field {
 	return []mad.Field{
@@ -318,6 +457,16 @@ func (a *VLArbitrationRecord) Decode(b []byte) {
 	a.OutputPort = b[2]
 	a.Block = b[3]
 	a.Table.Decode(b[8:72])
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (a *VLArbitrationRecord) Validate() error {
+	for i1 := range a.Table.Entries {
+		if a.Table.Entries[i1].VL > 15 {
+			return fmt.Errorf("%w: VLArbitrationRecord.Table.Entries[%d].VL is %d, and at most 15", mad.ErrBadRequest, i1, uint64(a.Table.Entries[i1].VL))
+		}
+	}
+	return nil
 }
 
 // Layout lists the fields in wire order.
@@ -416,6 +565,9 @@ func (a *PKeyRecord) Decode(b []byte) {
 	a.Table.Decode(b[8:72])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*PKeyRecord) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*PKeyRecord) Layout() []mad.Field {
 	return []mad.Field{
@@ -446,6 +598,9 @@ func (a *GUIDInfoRecord) Decode(b []byte) {
 	a.Block = b[2]
 	a.GUIDInfo.Decode(b[8:72])
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*GUIDInfoRecord) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*GUIDInfoRecord) Layout() []mad.Field {
@@ -520,6 +675,41 @@ func (a *PathRecord) Decode(b []byte) {
 	a.PacketLifeTimeSelector = Selector(b[56] >> 6)
 	a.PacketLifeTime = b[56] & 0x3f
 	a.Preference = b[57]
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (a *PathRecord) Validate() error {
+	if a.FlowLabel > 1048575 {
+		return fmt.Errorf("%w: PathRecord.FlowLabel is %d, and at most 1048575", mad.ErrBadRequest, uint64(a.FlowLabel))
+	}
+	if a.NumbPath > 127 {
+		return fmt.Errorf("%w: PathRecord.NumbPath is %d, and at most 127", mad.ErrBadRequest, uint64(a.NumbPath))
+	}
+	if a.QoSClass > 4095 {
+		return fmt.Errorf("%w: PathRecord.QoSClass is %d, and at most 4095", mad.ErrBadRequest, uint64(a.QoSClass))
+	}
+	if a.SL > 15 {
+		return fmt.Errorf("%w: PathRecord.SL is %d, and at most 15", mad.ErrBadRequest, uint64(a.SL))
+	}
+	if a.MTUSelector > 3 {
+		return fmt.Errorf("%w: PathRecord.MTUSelector is %d, and at most 3", mad.ErrBadRequest, uint64(a.MTUSelector))
+	}
+	if a.MTU > 63 {
+		return fmt.Errorf("%w: PathRecord.MTU is %d, and at most 63", mad.ErrBadRequest, uint64(a.MTU))
+	}
+	if a.RateSelector > 3 {
+		return fmt.Errorf("%w: PathRecord.RateSelector is %d, and at most 3", mad.ErrBadRequest, uint64(a.RateSelector))
+	}
+	if a.Rate > 63 {
+		return fmt.Errorf("%w: PathRecord.Rate is %d, and at most 63", mad.ErrBadRequest, uint64(a.Rate))
+	}
+	if a.PacketLifeTimeSelector > 3 {
+		return fmt.Errorf("%w: PathRecord.PacketLifeTimeSelector is %d, and at most 3", mad.ErrBadRequest, uint64(a.PacketLifeTimeSelector))
+	}
+	if a.PacketLifeTime > 63 {
+		return fmt.Errorf("%w: PathRecord.PacketLifeTime is %d, and at most 63", mad.ErrBadRequest, uint64(a.PacketLifeTime))
+	}
+	return nil
 }
 
 // Layout lists the fields in wire order.
@@ -605,6 +795,41 @@ func (m *MCMemberRecord) Decode(b []byte) {
 	m.ProxyJoin = b[49] != 0
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (m *MCMemberRecord) Validate() error {
+	if m.MTUSelector > 3 {
+		return fmt.Errorf("%w: MCMemberRecord.MTUSelector is %d, and at most 3", mad.ErrBadRequest, uint64(m.MTUSelector))
+	}
+	if m.MTU > 63 {
+		return fmt.Errorf("%w: MCMemberRecord.MTU is %d, and at most 63", mad.ErrBadRequest, uint64(m.MTU))
+	}
+	if m.RateSelector > 3 {
+		return fmt.Errorf("%w: MCMemberRecord.RateSelector is %d, and at most 3", mad.ErrBadRequest, uint64(m.RateSelector))
+	}
+	if m.Rate > 63 {
+		return fmt.Errorf("%w: MCMemberRecord.Rate is %d, and at most 63", mad.ErrBadRequest, uint64(m.Rate))
+	}
+	if m.PacketLifeTimeSelector > 3 {
+		return fmt.Errorf("%w: MCMemberRecord.PacketLifeTimeSelector is %d, and at most 3", mad.ErrBadRequest, uint64(m.PacketLifeTimeSelector))
+	}
+	if m.PacketLifeTime > 63 {
+		return fmt.Errorf("%w: MCMemberRecord.PacketLifeTime is %d, and at most 63", mad.ErrBadRequest, uint64(m.PacketLifeTime))
+	}
+	if m.SL > 15 {
+		return fmt.Errorf("%w: MCMemberRecord.SL is %d, and at most 15", mad.ErrBadRequest, uint64(m.SL))
+	}
+	if m.FlowLabel > 1048575 {
+		return fmt.Errorf("%w: MCMemberRecord.FlowLabel is %d, and at most 1048575", mad.ErrBadRequest, uint64(m.FlowLabel))
+	}
+	if m.Scope > 15 {
+		return fmt.Errorf("%w: MCMemberRecord.Scope is %d, and at most 15", mad.ErrBadRequest, uint64(m.Scope))
+	}
+	if m.JoinState > 15 {
+		return fmt.Errorf("%w: MCMemberRecord.JoinState is %d, and at most 15", mad.ErrBadRequest, uint64(m.JoinState))
+	}
+	return nil
+}
+
 // Layout lists the fields in wire order.
 func (*MCMemberRecord) Layout() []mad.Field {
 	return []mad.Field{
@@ -680,6 +905,9 @@ func (a *ServiceRecord) Decode(b []byte) {
 	}
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*ServiceRecord) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*ServiceRecord) Layout() []mad.Field {
 	return []mad.Field{
@@ -715,6 +943,20 @@ func (a *InformInfoRecord) Decode(b []byte) {
 	copy(a.SubscriberGID[:], b[0:16])
 	a.Enum = binary.BigEndian.Uint16(b[16:])
 	a.InformInfo.Decode(b[24:60])
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (a *InformInfoRecord) Validate() error {
+	if a.InformInfo.QPN > 16777215 {
+		return fmt.Errorf("%w: InformInfoRecord.InformInfo.QPN is %d, and at most 16777215", mad.ErrBadRequest, uint64(a.InformInfo.QPN))
+	}
+	if a.InformInfo.RespTimeValue > 31 {
+		return fmt.Errorf("%w: InformInfoRecord.InformInfo.RespTimeValue is %d, and at most 31", mad.ErrBadRequest, uint64(a.InformInfo.RespTimeValue))
+	}
+	if a.InformInfo.ProducerType > 16777215 {
+		return fmt.Errorf("%w: InformInfoRecord.InformInfo.ProducerType is %d, and at most 16777215", mad.ErrBadRequest, uint64(a.InformInfo.ProducerType))
+	}
+	return nil
 }
 
 // Layout lists the fields in wire order.

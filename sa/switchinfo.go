@@ -45,6 +45,9 @@ func (r *SwitchInfoRecord) Decode(b []byte) {
 	r.LID = umad.LID(binary.BigEndian.Uint16(b))
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (r *SwitchInfoRecord) Validate() error { return r.SwitchInfo.Validate() }
+
 // Layout locates the fields.
 func (r *SwitchInfoRecord) Layout() []mad.Field {
 	fields := []mad.Field{{Name: "LID", Width: 16}}

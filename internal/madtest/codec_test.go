@@ -2,6 +2,8 @@ package madtest
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
 	"math/rand/v2"
 	"reflect"
 	"strconv"
@@ -70,6 +72,9 @@ func checkCodec(t *testing.T, tb table, wire, other []byte) {
 		}
 		walk(field, width)
 	}
+	if err := validate(value); err != nil {
+		t.Errorf("%s refuses what it decoded: %v", tb.name(), err)
+	}
 	got := bytes.Clone(other)
 	if value.Encode(got); !bytes.Equal(got, want) {
 		t.Errorf("%s encoded\n%x, want\n%x", tb.name(), got, want)
@@ -85,6 +90,38 @@ func TestCodecsFollowTheirLayouts(t *testing.T) {
 			_, _ = random.Read(other)
 			checkCodec(t, tb, wire, other)
 		}
+	}
+}
+
+func TestValidateKnowsEveryLimit(t *testing.T) {
+	narrow := 0
+	for _, tb := range tables {
+		for _, f := range tb.value.Layout() {
+			for i := range max(f.Count, 1) {
+				value, name := tb.fresh(), f.Name
+				if f.Count > 0 {
+					name = fmt.Sprintf("%s[%d]", name, i)
+				}
+				field := resolve(reflect.ValueOf(value).Elem(), name)
+				if !field.CanUint() || field.Type().Bits() == f.Width {
+					continue
+				}
+				narrow++
+				limit := uint64(1)<<f.Width - 1
+				field.SetUint(limit)
+				if err := validate(value); err != nil {
+					t.Errorf("%s.%s at its limit: %v", tb.name(), name, err)
+				}
+				field.SetUint(limit + 1)
+				err, want := validate(value), fmt.Sprintf("%s is %d, and at most %d", name, limit+1, limit)
+				if !errors.Is(err, mad.ErrBadRequest) || !strings.HasSuffix(err.Error(), want) {
+					t.Errorf("%s: got %v, want a bad request that ends in %q", tb.name(), err, want)
+				}
+			}
+		}
+	}
+	if narrow == 0 {
+		t.Error("no field is narrower than its type")
 	}
 }
 
@@ -107,6 +144,7 @@ func TestCodecsDoNotAllocate(t *testing.T) {
 		if n := testing.AllocsPerRun(10, func() {
 			value.Decode(wire)
 			value.Encode(wire)
+			_ = validate(value)
 			if a, ok := value.(mad.Attribute); ok {
 				a.Spec()
 			}

@@ -20,6 +20,14 @@ type codec interface {
 	Layout() []mad.Field
 }
 
+// validate returns nil for a value that has no range check.
+func validate(value codec) error {
+	if v, ok := value.(mad.Validator); ok {
+		return v.Validate()
+	}
+	return nil
+}
+
 // A table says how one struct compares with libibmad. Every field of ours, and
 // every field in c, must be accounted for.
 //

@@ -30,6 +30,9 @@ func (a *Sensor) Decode(b []byte) {
 	a.Alarm = b[2]>>7 != 0
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*Sensor) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*Sensor) Layout() []mad.Field {
 	return []mad.Field{

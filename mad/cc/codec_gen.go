@@ -4,6 +4,7 @@ package cc
 
 import (
 	"encoding/binary"
+	"fmt"
 
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
@@ -27,6 +28,9 @@ func (a *CongestionInfo) Decode(b []byte) {
 	a.CongestionInfo = binary.BigEndian.Uint16(b[0:])
 	a.ControlTableCap = b[2]
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*CongestionInfo) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*CongestionInfo) Layout() []mad.Field {
@@ -61,6 +65,9 @@ func (a *CongestionKeyInfo) Decode(b []byte) {
 	a.CCKeyLeasePeriod = binary.BigEndian.Uint16(b[10:])
 	a.CCKeyViolations = binary.BigEndian.Uint16(b[12:])
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*CongestionKeyInfo) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*CongestionKeyInfo) Layout() []mad.Field {
@@ -101,6 +108,16 @@ func (a *SwitchLog) Decode(b []byte) {
 	for i := range a.Events {
 		a.Events[i].Decode(b[40+12*i : 52+12*i])
 	}
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (a *SwitchLog) Validate() error {
+	for i1 := range a.Events {
+		if a.Events[i1].SL > 15 {
+			return fmt.Errorf("%w: CongestionLog.Events[%d].SL is %d, and at most 15", mad.ErrBadRequest, i1, uint64(a.Events[i1].SL))
+		}
+	}
+	return nil
 }
 
 // Layout lists the fields in wire order.
@@ -192,6 +209,14 @@ func (a *SwitchEvent) Decode(b []byte) {
 	a.Timestamp = binary.BigEndian.Uint32(b[8:])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (a *SwitchEvent) Validate() error {
+	if a.SL > 15 {
+		return fmt.Errorf("%w: SwitchEvent.SL is %d, and at most 15", mad.ErrBadRequest, uint64(a.SL))
+	}
+	return nil
+}
+
 // Layout lists the fields in wire order.
 func (*SwitchEvent) Layout() []mad.Field {
 	return []mad.Field{
@@ -231,6 +256,25 @@ func (a *CALog) Decode(b []byte) {
 	for i := range a.Events {
 		a.Events[i].Decode(b[12+16*i : 28+16*i])
 	}
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (a *CALog) Validate() error {
+	for i1 := range a.Events {
+		if a.Events[i1].LocalQP > 16777215 {
+			return fmt.Errorf("%w: CongestionLog.Events[%d].LocalQP is %d, and at most 16777215", mad.ErrBadRequest, i1, uint64(a.Events[i1].LocalQP))
+		}
+		if a.Events[i1].SL > 15 {
+			return fmt.Errorf("%w: CongestionLog.Events[%d].SL is %d, and at most 15", mad.ErrBadRequest, i1, uint64(a.Events[i1].SL))
+		}
+		if a.Events[i1].ServiceType > 15 {
+			return fmt.Errorf("%w: CongestionLog.Events[%d].ServiceType is %d, and at most 15", mad.ErrBadRequest, i1, uint64(a.Events[i1].ServiceType))
+		}
+		if a.Events[i1].RemoteQP > 16777215 {
+			return fmt.Errorf("%w: CongestionLog.Events[%d].RemoteQP is %d, and at most 16777215", mad.ErrBadRequest, i1, uint64(a.Events[i1].RemoteQP))
+		}
+	}
+	return nil
 }
 
 // Layout lists the fields in wire order.
@@ -363,6 +407,23 @@ func (a *CAEvent) Decode(b []byte) {
 	a.Timestamp = binary.BigEndian.Uint32(b[12:])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (a *CAEvent) Validate() error {
+	if a.LocalQP > 16777215 {
+		return fmt.Errorf("%w: CAEvent.LocalQP is %d, and at most 16777215", mad.ErrBadRequest, uint64(a.LocalQP))
+	}
+	if a.SL > 15 {
+		return fmt.Errorf("%w: CAEvent.SL is %d, and at most 15", mad.ErrBadRequest, uint64(a.SL))
+	}
+	if a.ServiceType > 15 {
+		return fmt.Errorf("%w: CAEvent.ServiceType is %d, and at most 15", mad.ErrBadRequest, uint64(a.ServiceType))
+	}
+	if a.RemoteQP > 16777215 {
+		return fmt.Errorf("%w: CAEvent.RemoteQP is %d, and at most 16777215", mad.ErrBadRequest, uint64(a.RemoteQP))
+	}
+	return nil
+}
+
 // Layout lists the fields in wire order.
 func (*CAEvent) Layout() []mad.Field {
 	return []mad.Field{
@@ -407,6 +468,17 @@ func (s *SwitchCongestionSetting) Decode(b []byte) {
 	s.MarkingRate = binary.BigEndian.Uint16(b[74:])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (s *SwitchCongestionSetting) Validate() error {
+	if s.Threshold > 15 {
+		return fmt.Errorf("%w: SwitchCongestionSetting.Threshold is %d, and at most 15", mad.ErrBadRequest, uint64(s.Threshold))
+	}
+	if s.CSThreshold > 15 {
+		return fmt.Errorf("%w: SwitchCongestionSetting.CSThreshold is %d, and at most 15", mad.ErrBadRequest, uint64(s.CSThreshold))
+	}
+	return nil
+}
+
 // Layout lists the fields in wire order.
 func (*SwitchCongestionSetting) Layout() []mad.Field {
 	return []mad.Field{
@@ -440,6 +512,16 @@ func (s *SwitchPortCongestionSetting) Decode(b []byte) {
 	for i := range s.Ports {
 		s.Ports[i].Decode(b[4*i : 4+4*i])
 	}
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (s *SwitchPortCongestionSetting) Validate() error {
+	for i1 := range s.Ports {
+		if s.Ports[i1].Threshold > 15 {
+			return fmt.Errorf("%w: SwitchPortCongestionSetting.Ports[%d].Threshold is %d, and at most 15", mad.ErrBadRequest, i1, uint64(s.Ports[i1].Threshold))
+		}
+	}
+	return nil
 }
 
 // Layout lists the fields in wire order.
@@ -634,6 +716,14 @@ func (p *PortSetting) Decode(b []byte) {
 	p.MarkingRate = binary.BigEndian.Uint16(b[2:])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (p *PortSetting) Validate() error {
+	if p.Threshold > 15 {
+		return fmt.Errorf("%w: PortSetting.Threshold is %d, and at most 15", mad.ErrBadRequest, uint64(p.Threshold))
+	}
+	return nil
+}
+
 // Layout lists the fields in wire order.
 func (*PortSetting) Layout() []mad.Field {
 	return []mad.Field{
@@ -669,6 +759,9 @@ func (s *CACongestionSetting) Decode(b []byte) {
 		s.Entries[i].Decode(b[4+8*i : 12+8*i])
 	}
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*CACongestionSetting) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*CACongestionSetting) Layout() []mad.Field {
@@ -760,6 +853,9 @@ func (a *CAEntry) Decode(b []byte) {
 	a.CCTIMin = b[4]
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*CAEntry) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*CAEntry) Layout() []mad.Field {
 	return []mad.Field{
@@ -791,6 +887,19 @@ func (t *CongestionControlTable) Decode(b []byte) {
 	for i := range t.Entries {
 		t.Entries[i].Decode(b[4+2*i : 6+2*i])
 	}
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (t *CongestionControlTable) Validate() error {
+	for i1 := range t.Entries {
+		if t.Entries[i1].Shift > 3 {
+			return fmt.Errorf("%w: CongestionControlTable.Entries[%d].Shift is %d, and at most 3", mad.ErrBadRequest, i1, uint64(t.Entries[i1].Shift))
+		}
+		if t.Entries[i1].Multiplier > 16383 {
+			return fmt.Errorf("%w: CongestionControlTable.Entries[%d].Multiplier is %d, and at most 16383", mad.ErrBadRequest, i1, uint64(t.Entries[i1].Multiplier))
+		}
+	}
+	return nil
 }
 
 // Layout lists the fields in wire order.
@@ -943,6 +1052,17 @@ func (d *Delay) Decode(b []byte) {
 	d.Multiplier = binary.BigEndian.Uint16(b[0:]) & 0x3fff
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (d *Delay) Validate() error {
+	if d.Shift > 3 {
+		return fmt.Errorf("%w: Delay.Shift is %d, and at most 3", mad.ErrBadRequest, uint64(d.Shift))
+	}
+	if d.Multiplier > 16383 {
+		return fmt.Errorf("%w: Delay.Multiplier is %d, and at most 16383", mad.ErrBadRequest, uint64(d.Multiplier))
+	}
+	return nil
+}
+
 // Layout lists the fields in wire order.
 func (*Delay) Layout() []mad.Field {
 	return []mad.Field{
@@ -967,6 +1087,9 @@ func (a *Timestamp) Decode(b []byte) {
 	_ = b[3]
 	a.Timestamp = binary.BigEndian.Uint32(b[0:])
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*Timestamp) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*Timestamp) Layout() []mad.Field {

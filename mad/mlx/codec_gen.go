@@ -53,6 +53,9 @@ func (g *GeneralInfo) Decode(b []byte) {
 	copy(g.LongSoftware[:], b[97:100])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*GeneralInfo) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*GeneralInfo) Layout() []mad.Field {
 	return []mad.Field{
@@ -92,6 +95,9 @@ func (a *ConfigSpaceAccess) Decode(b []byte) {
 		a.Records[i].Decode(b[12*i : 12+12*i])
 	}
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*ConfigSpaceAccess) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*ConfigSpaceAccess) Layout() []mad.Field {
@@ -169,6 +175,9 @@ func (r *Record) Decode(b []byte) {
 	r.Mask = binary.BigEndian.Uint32(b[8:])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*Record) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*Record) Layout() []mad.Field {
 	return []mad.Field{
@@ -201,6 +210,9 @@ func (a *CounterGroupInfo) Decode(b []byte) {
 	}
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*CounterGroupInfo) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*CounterGroupInfo) Layout() []mad.Field {
 	return []mad.Field{
@@ -227,6 +239,9 @@ func (g *ConfigCounterGroup) Decode(b []byte) {
 	g.Group0 = Counters(b[7])
 	g.Group1 = Counters(b[11])
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*ConfigCounterGroup) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*ConfigCounterGroup) Layout() []mad.Field {

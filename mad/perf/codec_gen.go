@@ -4,6 +4,7 @@ package perf
 
 import (
 	"encoding/binary"
+	"fmt"
 
 	"github.com/go-infiniband/ib/mad"
 )
@@ -30,6 +31,9 @@ func (a *PortFlowCtlCounters) Decode(b []byte) {
 	a.PortXmitFlowPkts = binary.BigEndian.Uint32(b[4:])
 	a.PortRcvFlowPkts = binary.BigEndian.Uint32(b[8:])
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*PortFlowCtlCounters) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*PortFlowCtlCounters) Layout() []mad.Field {
@@ -92,6 +96,16 @@ func (a *PortVLXmitFlowCtlUpdateErrors) Decode(b []byte) {
 	a.PortVLXmitFlowCtlUpdateErrors[15] = b[7] & 0x3
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (a *PortVLXmitFlowCtlUpdateErrors) Validate() error {
+	for i1 := range a.PortVLXmitFlowCtlUpdateErrors {
+		if a.PortVLXmitFlowCtlUpdateErrors[i1] > 3 {
+			return fmt.Errorf("%w: PortVLXmitFlowCtlUpdateErrors.PortVLXmitFlowCtlUpdateErrors[%d] is %d, and at most 3", mad.ErrBadRequest, i1, uint64(a.PortVLXmitFlowCtlUpdateErrors[i1]))
+		}
+	}
+	return nil
+}
+
 // Layout lists the fields in wire order.
 func (*PortVLXmitFlowCtlUpdateErrors) Layout() []mad.Field {
 	return []mad.Field{
@@ -125,6 +139,9 @@ func (a *PortVLXmitWaitCounters) Decode(b []byte) {
 		a.PortVLXmitWait[i] = binary.BigEndian.Uint16(b[4+2*i:])
 	}
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*PortVLXmitWaitCounters) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*PortVLXmitWaitCounters) Layout() []mad.Field {
@@ -160,6 +177,9 @@ func (a *SwPortVLCongestion) Decode(b []byte) {
 	}
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*SwPortVLCongestion) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*SwPortVLCongestion) Layout() []mad.Field {
 	return []mad.Field{
@@ -191,6 +211,9 @@ func (a *PortRcvConCtrl) Decode(b []byte) {
 	a.PortPktRcvFECN = binary.BigEndian.Uint32(b[4:])
 	a.PortPktRcvBECN = binary.BigEndian.Uint32(b[8:])
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*PortRcvConCtrl) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*PortRcvConCtrl) Layout() []mad.Field {
@@ -227,6 +250,9 @@ func (a *PortSLRcvFECN) Decode(b []byte) {
 	}
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*PortSLRcvFECN) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*PortSLRcvFECN) Layout() []mad.Field {
 	return []mad.Field{
@@ -261,6 +287,9 @@ func (a *PortSLRcvBECN) Decode(b []byte) {
 	}
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*PortSLRcvBECN) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*PortSLRcvBECN) Layout() []mad.Field {
 	return []mad.Field{
@@ -290,6 +319,9 @@ func (a *PortXmitConCtrl) Decode(b []byte) {
 	a.CounterSelect = binary.BigEndian.Uint16(b[2:])
 	a.PortXmitTimeCong = binary.BigEndian.Uint32(b[4:])
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*PortXmitConCtrl) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*PortXmitConCtrl) Layout() []mad.Field {
@@ -324,6 +356,9 @@ func (a *PortVLXmitTimeCong) Decode(b []byte) {
 		a.PortVLXmitTimeCong[i] = binary.BigEndian.Uint32(b[4+4*i:])
 	}
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*PortVLXmitTimeCong) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*PortVLXmitTimeCong) Layout() []mad.Field {
@@ -365,6 +400,9 @@ func (a *PortRcvErrorDetails) Decode(b []byte) {
 	a.PortLoopingErrors = binary.BigEndian.Uint16(b[14:])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*PortRcvErrorDetails) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*PortRcvErrorDetails) Layout() []mad.Field {
 	return []mad.Field{
@@ -405,6 +443,9 @@ func (a *PortXmitDiscardDetails) Decode(b []byte) {
 	a.PortSwLifetimeLimitDiscards = binary.BigEndian.Uint16(b[8:])
 	a.PortSwHOQLifetimeLimitDiscards = binary.BigEndian.Uint16(b[10:])
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*PortXmitDiscardDetails) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*PortXmitDiscardDetails) Layout() []mad.Field {
@@ -459,6 +500,9 @@ func (a *PortExtendedSpeedsCounters) Decode(b []byte) {
 	}
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*PortExtendedSpeedsCounters) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*PortExtendedSpeedsCounters) Layout() []mad.Field {
 	return []mad.Field{
@@ -506,6 +550,9 @@ func (a *PortExtendedSpeedsCountersRSFEC) Decode(b []byte) {
 	a.PortFECUncorrectableBlockCounter = binary.BigEndian.Uint32(b[144:])
 	a.PortFECCorrectedSymbolCounter = binary.BigEndian.Uint32(b[148:])
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*PortExtendedSpeedsCountersRSFEC) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*PortExtendedSpeedsCountersRSFEC) Layout() []mad.Field {
@@ -576,6 +623,17 @@ func (p *PortCounters) Decode(b []byte) {
 	p.PortXmitPkts = binary.BigEndian.Uint32(b[32:])
 	p.PortRcvPkts = binary.BigEndian.Uint32(b[36:])
 	p.PortXmitWait = binary.BigEndian.Uint32(b[40:])
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (p *PortCounters) Validate() error {
+	if p.LocalLinkIntegrityErrors > 15 {
+		return fmt.Errorf("%w: PortCounters.LocalLinkIntegrityErrors is %d, and at most 15", mad.ErrBadRequest, uint64(p.LocalLinkIntegrityErrors))
+	}
+	if p.ExcessiveBufferOverrunErrors > 15 {
+		return fmt.Errorf("%w: PortCounters.ExcessiveBufferOverrunErrors is %d, and at most 15", mad.ErrBadRequest, uint64(p.ExcessiveBufferOverrunErrors))
+	}
+	return nil
 }
 
 // Layout lists the fields in wire order.
@@ -670,6 +728,9 @@ func (p *PortCountersExtended) Decode(b []byte) {
 	p.QP1Dropped = binary.BigEndian.Uint64(b[176:])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*PortCountersExtended) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*PortCountersExtended) Layout() []mad.Field {
 	return []mad.Field{
@@ -756,6 +817,26 @@ func (a *PortSamplesControl) Decode(b []byte) {
 	a.SamplesOnlyOptionMask = binary.BigEndian.Uint64(b[72:])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (a *PortSamplesControl) Validate() error {
+	if a.CounterWidth > 7 {
+		return fmt.Errorf("%w: PortSamplesControl.CounterWidth is %d, and at most 7", mad.ErrBadRequest, uint64(a.CounterWidth))
+	}
+	if a.CounterMask0 > 7 {
+		return fmt.Errorf("%w: PortSamplesControl.CounterMask0 is %d, and at most 7", mad.ErrBadRequest, uint64(a.CounterMask0))
+	}
+	if a.CounterMasks1to9 > 134217727 {
+		return fmt.Errorf("%w: PortSamplesControl.CounterMasks1to9 is %d, and at most 134217727", mad.ErrBadRequest, uint64(a.CounterMasks1to9))
+	}
+	if a.CounterMasks10to14 > 32767 {
+		return fmt.Errorf("%w: PortSamplesControl.CounterMasks10to14 is %d, and at most 32767", mad.ErrBadRequest, uint64(a.CounterMasks10to14))
+	}
+	if a.SampleStatus > 3 {
+		return fmt.Errorf("%w: PortSamplesControl.SampleStatus is %d, and at most 3", mad.ErrBadRequest, uint64(a.SampleStatus))
+	}
+	return nil
+}
+
 // Layout lists the fields in wire order.
 func (*PortSamplesControl) Layout() []mad.Field {
 	return []mad.Field{
@@ -803,6 +884,14 @@ func (a *PortSamplesResult) Decode(b []byte) {
 	}
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (a *PortSamplesResult) Validate() error {
+	if a.SampleStatus > 3 {
+		return fmt.Errorf("%w: PortSamplesResult.SampleStatus is %d, and at most 3", mad.ErrBadRequest, uint64(a.SampleStatus))
+	}
+	return nil
+}
+
 // Layout lists the fields in wire order.
 func (*PortSamplesResult) Layout() []mad.Field {
 	return []mad.Field{
@@ -836,6 +925,9 @@ func (a *PortXmitDataSL) Decode(b []byte) {
 		a.XmitDataSL[i] = binary.BigEndian.Uint32(b[4+4*i:])
 	}
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*PortXmitDataSL) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*PortXmitDataSL) Layout() []mad.Field {
@@ -871,6 +963,9 @@ func (a *PortRcvDataSL) Decode(b []byte) {
 	}
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*PortRcvDataSL) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*PortRcvDataSL) Layout() []mad.Field {
 	return []mad.Field{
@@ -902,6 +997,9 @@ func (a *PortOpRcvCounters) Decode(b []byte) {
 	a.PortOpRcvPkts = binary.BigEndian.Uint32(b[4:])
 	a.PortOpRcvData = binary.BigEndian.Uint32(b[8:])
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*PortOpRcvCounters) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*PortOpRcvCounters) Layout() []mad.Field {
@@ -938,6 +1036,9 @@ func (a *PortVLOpPackets) Decode(b []byte) {
 	}
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*PortVLOpPackets) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*PortVLOpPackets) Layout() []mad.Field {
 	return []mad.Field{
@@ -971,6 +1072,9 @@ func (a *PortVLOpData) Decode(b []byte) {
 		a.PortVLOpData[i] = binary.BigEndian.Uint32(b[4+4*i:])
 	}
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*PortVLOpData) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*PortVLOpData) Layout() []mad.Field {

@@ -4,6 +4,7 @@ package trap
 
 import (
 	"encoding/binary"
+	"fmt"
 
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
@@ -20,6 +21,9 @@ func (a *PortUp) Decode(b []byte) {
 	_ = b[21]
 	copy(a.GID[:], b[6:22])
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*PortUp) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*PortUp) Layout() []mad.Field {
@@ -40,6 +44,9 @@ func (a *PortDown) Decode(b []byte) {
 	copy(a.GID[:], b[6:22])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*PortDown) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*PortDown) Layout() []mad.Field {
 	return []mad.Field{
@@ -58,6 +65,9 @@ func (a *GroupCreated) Decode(b []byte) {
 	_ = b[21]
 	copy(a.MGID[:], b[6:22])
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*GroupCreated) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*GroupCreated) Layout() []mad.Field {
@@ -78,6 +88,9 @@ func (a *GroupDeleted) Decode(b []byte) {
 	copy(a.MGID[:], b[6:22])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*GroupDeleted) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*GroupDeleted) Layout() []mad.Field {
 	return []mad.Field{
@@ -96,6 +109,9 @@ func (a *LinkStateChange) Decode(b []byte) {
 	_ = b[1]
 	a.LID = umad.LID(binary.BigEndian.Uint16(b[0:]))
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*LinkStateChange) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*LinkStateChange) Layout() []mad.Field {
@@ -117,6 +133,9 @@ func (a *LinkIntegrity) Decode(b []byte) {
 	a.LID = umad.LID(binary.BigEndian.Uint16(b[2:]))
 	a.Port = b[4]
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*LinkIntegrity) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*LinkIntegrity) Layout() []mad.Field {
@@ -140,6 +159,9 @@ func (a *BufferOverrun) Decode(b []byte) {
 	a.Port = b[4]
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*BufferOverrun) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*BufferOverrun) Layout() []mad.Field {
 	return []mad.Field{
@@ -161,6 +183,9 @@ func (a *FlowControlTimeout) Decode(b []byte) {
 	a.LID = umad.LID(binary.BigEndian.Uint16(b[2:]))
 	a.Port = b[4]
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*FlowControlTimeout) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*FlowControlTimeout) Layout() []mad.Field {
@@ -221,6 +246,9 @@ func (a *LocalChange) Decode(b []byte) {
 	a.CapabilityMask2 = mad.CapabilityMask2(binary.BigEndian.Uint16(b[12:]))
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (*LocalChange) Validate() error { return nil }
+
 // Layout lists the fields in wire order.
 func (*LocalChange) Layout() []mad.Field {
 	return []mad.Field{
@@ -250,6 +278,9 @@ func (a *SystemImageGUIDChange) Decode(b []byte) {
 	a.LID = umad.LID(binary.BigEndian.Uint16(b[2:]))
 	a.SystemImageGUID = umad.GUID(binary.BigEndian.Uint64(b[6:]))
 }
+
+// Validate reports the first field whose value does not fit its bits.
+func (*SystemImageGUIDChange) Validate() error { return nil }
 
 // Layout lists the fields in wire order.
 func (*SystemImageGUIDChange) Layout() []mad.Field {
@@ -293,6 +324,14 @@ func (a *BadMKey) Decode(b []byte) {
 	a.PathTruncated = b[23]>>6&0x1 != 0
 	a.HopCount = b[23] & 0x3f
 	copy(a.ReturnPath[:], b[24:54])
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (a *BadMKey) Validate() error {
+	if a.HopCount > 63 {
+		return fmt.Errorf("%w: BadMKey.HopCount is %d, and at most 63", mad.ErrBadRequest, uint64(a.HopCount))
+	}
+	return nil
 }
 
 // Layout lists the fields in wire order.
@@ -341,6 +380,20 @@ func (a *BadPKey) Decode(b []byte) {
 	copy(a.DGID[:], b[34:50])
 }
 
+// Validate reports the first field whose value does not fit its bits.
+func (a *BadPKey) Validate() error {
+	if a.SL > 15 {
+		return fmt.Errorf("%w: BadPKey.SL is %d, and at most 15", mad.ErrBadRequest, uint64(a.SL))
+	}
+	if a.SourceQP > 16777215 {
+		return fmt.Errorf("%w: BadPKey.SourceQP is %d, and at most 16777215", mad.ErrBadRequest, uint64(a.SourceQP))
+	}
+	if a.DestQP > 16777215 {
+		return fmt.Errorf("%w: BadPKey.DestQP is %d, and at most 16777215", mad.ErrBadRequest, uint64(a.DestQP))
+	}
+	return nil
+}
+
 // Layout lists the fields in wire order.
 func (*BadPKey) Layout() []mad.Field {
 	return []mad.Field{
@@ -383,6 +436,20 @@ func (a *BadQKey) Decode(b []byte) {
 	a.DestQP = uint32(b[15])<<16 | uint32(b[16])<<8 | uint32(b[17])
 	copy(a.SGID[:], b[18:34])
 	copy(a.DGID[:], b[34:50])
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (a *BadQKey) Validate() error {
+	if a.SL > 15 {
+		return fmt.Errorf("%w: BadQKey.SL is %d, and at most 15", mad.ErrBadRequest, uint64(a.SL))
+	}
+	if a.SourceQP > 16777215 {
+		return fmt.Errorf("%w: BadQKey.SourceQP is %d, and at most 16777215", mad.ErrBadRequest, uint64(a.SourceQP))
+	}
+	if a.DestQP > 16777215 {
+		return fmt.Errorf("%w: BadQKey.DestQP is %d, and at most 16777215", mad.ErrBadRequest, uint64(a.DestQP))
+	}
+	return nil
 }
 
 // Layout lists the fields in wire order.

@@ -113,7 +113,7 @@ func (e *emitter) file() []byte {
 		if name != path.Base(e.imports[name]) {
 			spec = name + " " + spec
 		}
-		if e.imports[name] == "encoding/binary" {
+		if p := e.imports[name]; p == "encoding/binary" || p == "fmt" {
 			std += spec
 		} else {
 			others += spec
@@ -145,6 +145,7 @@ func (e *emitter) methods(s *layout) {
 	e.codec(s, recv, "Encode", e.encode)
 	e.line("\n// Decode sets the fields from b.")
 	e.codec(s, recv, "Decode", e.decode)
+	e.validate(s, recv)
 
 	e.line("\n// Layout lists the fields in wire order.")
 	e.line("func (*%s) Layout() []%s {\nreturn []%[2]s{", s.name, e.mad("Field"))

@@ -51,7 +51,7 @@ func TestVendorModule(t *testing.T) {
 	if err := os.CopyFS(dir, os.DirFS("testdata/acme")); err != nil {
 		t.Fatal(err)
 	}
-	for _, args := range []string{"run github.com/go-infiniband/ib/internal/cmd/madgen", "test ."} {
+	for _, args := range []string{"run github.com/go-infiniband/ib/internal/cmd/madgen ./...", "test ."} {
 		cmd := exec.CommandContext(t.Context(), "go", strings.Fields(args)...)
 		cmd.Dir = dir
 		if out, err := cmd.CombinedOutput(); err != nil {

@@ -16,8 +16,8 @@
 //	//mad:attribute class=mad.ClassPerf id=0x0012 size=44
 //	//mad:layout size=2
 //
-// Both give it Encode, Decode and Layout methods. The first adds Spec, which
-// makes it a mad.Attribute; the second is for the parts of attributes. The
+// Both give it Encode, Decode, Validate and Layout methods. The first adds Spec,
+// which makes it a mad.Attribute; the second is for the parts of attributes. The
 // arguments are the fields of mad.Spec:
 //
 //	size    the length in bytes
@@ -39,8 +39,11 @@
 //	Entries  [8]Entry     `mad:"544,16,8"` // an array of those
 //	Received time.Time    `mad:"-"`        // not on the wire
 //
-// Encode writes the low bits of a value that is too large for its field, and
-// leaves the bits that no field covers alone. Neither it nor Decode allocates.
+// Validate refuses a value that is too large for its field, in arrays and nested
+// structs too, and package mad calls it before it sends an attribute. Encode
+// writes the low bits of such a value, and leaves the bits that no field covers
+// alone. Encode, Decode and a Validate that succeeds do not allocate.
+//
 // Layout names the fields of nested structs as Go does ("Entries[3].VL"), and
 // marks those of type mad.Key as secret.
 package main

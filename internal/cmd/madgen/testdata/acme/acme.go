@@ -4,6 +4,8 @@ package acme
 import (
 	"time"
 
+	"acme/part"
+
 	ib "github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -40,4 +42,16 @@ type Sensor struct {
 
 	Seen  time.Time `mad:"-"`
 	cache int
+}
+
+//mad:layout size=20
+type Rack struct {
+	PIN     Secret   `mad:"0,12"`
+	Fan     part.Fan `mad:"16,8"`
+	Shelves [2]Shelf `mad:"32,48,2"`
+}
+
+//mad:layout size=6
+type Shelf struct {
+	Lanes [2]Lane `mad:"0,24,2"`
 }

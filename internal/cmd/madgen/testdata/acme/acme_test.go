@@ -2,9 +2,12 @@ package acme
 
 import (
 	"bytes"
+	"errors"
 	"math/big"
 	"slices"
 	"testing"
+
+	"acme/part"
 
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
@@ -55,6 +58,21 @@ func TestSensor(t *testing.T) {
 	} {
 		if !slices.Contains(s.Layout(), f) {
 			t.Errorf("Layout lacks %+v", f)
+		}
+	}
+}
+
+func TestValidate(t *testing.T) {
+	for want, value := range map[string]mad.Validator{
+		"Acme Sensor.Levels[2] is 1024, and at most 1023":              &Sensor{Levels: [3]uint16{1023, 0, 1024}},
+		"Acme Sensor.Node.VendorID is 16777216, and at most 16777215":  &Sensor{Node: mad.NodeInfo{VendorID: 1 << 24}},
+		"Acme Sensor.Wide is 1099511627776, and at most 1099511627775": &Sensor{Wide: 1 << 40},
+		"Rack.Shelves[1].Lanes[0].Errors is 2048, and at most 2047":    &Rack{Shelves: [2]Shelf{1: {[2]Lane{{Errors: 2048}}}}},
+		"Rack.PIN is over its limit of 4095":                           &Rack{PIN: 4096},
+		"Fan.speed is 8, and at most 7":                                &Rack{Fan: part.NewFan(8)},
+	} {
+		if err := value.Validate(); !errors.Is(err, mad.ErrBadRequest) || err.Error() != "bad request: "+want {
+			t.Errorf("got %v, want %s", err, want)
 		}
 	}
 }
