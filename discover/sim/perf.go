@@ -21,7 +21,7 @@ type perfState struct {
 }
 
 type portCounters struct {
-	// PortCounters and PortCountersExtended count alike, but are reset apart.
+	// PortCounters and PortCountersExtended are set and reset apart.
 	narrow, extended counterValues
 	others           map[mad.AttrID]*counterBlock
 }
@@ -67,28 +67,52 @@ func (n *Node) SetPerfCapabilities(caps perf.Capabilities) {
 // to whole 4-byte words. A narrow counter shows its maximum if the count does not
 // fit. Nothing else moves a counter, except that LinkDowned counts the link's falls.
 //
+// It sets both forms of the counter, except that a ConnectX-7, the adapter of an
+// NDR fabric, counts symbol errors in the narrow form alone, as real ones do.
+//
 // A planarized adapter answers for port 1 alone, with the sum of its planes.
 func (p *Port) SetCounter(c perf.Counter, count uint64) {
 	p.node.fab.lock()
 	defer p.node.fab.unlock()
 	counters := p.ownCounters()
-	counters.narrow[c], counters.extended[c] = count/counterUnit(c), count/counterUnit(c)
+	counters.narrow[c], counters.extended[c] = 0, 0
+	p.count(c, count/counterUnit(c))
 }
 
-// AddCounter is like [Port.SetCounter], but adds to the counter.
+// SetNarrowCounter is like [Port.SetCounter] for the form in PortCounters alone.
+func (p *Port) SetNarrowCounter(c perf.Counter, count uint64) {
+	p.node.fab.lock()
+	defer p.node.fab.unlock()
+	p.ownCounters().narrow[c] = count / counterUnit(c)
+}
+
+// SetExtendedCounter is like [Port.SetCounter] for the form in
+// PortCountersExtended alone, on any node.
+func (p *Port) SetExtendedCounter(c perf.Counter, count uint64) {
+	p.node.fab.lock()
+	defer p.node.fab.unlock()
+	p.ownCounters().extended[c] = count / counterUnit(c)
+}
+
+// AddCounter is like [Port.SetCounter], but adds to the counter. One that is
+// just below zero passes through zero.
 func (p *Port) AddCounter(c perf.Counter, count uint64) {
 	p.node.fab.lock()
 	defer p.node.fab.unlock()
-	p.ownCounters().add(c, count/counterUnit(c))
+	p.count(c, count/counterUnit(c))
 }
 
-// Counter returns the value of a counter in its widest form. Data is in bytes.
+// Counter returns the value of a counter in its widest form, or on an adapter the
+// larger form of an error counter. Data is in bytes.
 func (p *Port) Counter(c perf.Counter) uint64 {
 	p.node.fab.lock()
 	defer p.node.fab.unlock()
 	narrow, extended := p.node.counterAttributes(p.number, p.number)
-	best := perf.NewCounters(p.node.perfCapabilities(), &narrow, &extended)
-	return best.Get(c).Count
+	caps := p.node.perfCapabilities()
+	if p.node.sw != nil && caps.Extended().Has(c) {
+		return perf.NewCounters(caps, nil, &extended).Get(c).Count
+	}
+	return perf.NewCounters(caps, &narrow, &extended).Get(c).Count
 }
 
 func counterUnit(c perf.Counter) uint64 {
@@ -98,8 +122,15 @@ func counterUnit(c perf.Counter) uint64 {
 	return 1
 }
 
-func (pc *portCounters) add(c perf.Counter, n uint64) {
-	pc.narrow[c], pc.extended[c] = addUpTo(math.MaxUint64, pc.narrow[c], n), addUpTo(math.MaxUint64, pc.extended[c], n)
+const connectX7 = 0x1021 // its DeviceID
+
+// count adds n events, or words, to the forms of a counter that the node keeps.
+func (p *Port) count(c perf.Counter, n uint64) {
+	counters := p.ownCounters()
+	counters.narrow[c] += n
+	if c != perf.SymbolErrors || p.node.info.DeviceID != connectX7 {
+		counters.extended[c] += n
+	}
 }
 
 func addUpTo(limit, a, b uint64) uint64 { return a + min(b, limit-a) }
@@ -124,7 +155,7 @@ func (p *Port) SetPerfAttribute(attr interface {
 }
 
 // countLinkDown is told that the link of p has gone down.
-func (p *Port) countLinkDown() { p.ownCounters().add(perf.LinkDowned, 1) }
+func (p *Port) countLinkDown() { p.count(perf.LinkDowned, 1) }
 
 // counters yields the state of the ports from first to last that have any.
 func (n *Node) counters(first, last uint8) iter.Seq[*portCounters] {

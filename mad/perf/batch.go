@@ -41,7 +41,26 @@ func (b Batch) Get(to mad.Addr, port uint8, attr mad.Attribute, done func(error)
 		done(fmt.Errorf("%w: %s is not an attribute of a port's counters", mad.ErrBadRequest, spec.Name))
 		return
 	}
-	b.Go(mad.Request{To: to, Method: mad.MethodGet, Attr: &selection{Attribute: attr, port: port}}, done)
+	b.Go(mad.Request{To: to, Attr: &selection{Attribute: attr, port: port}}, func(err error) {
+		other, ok := errors.AsType[*otherPortError](err)
+		if !ok || other.asked != 0 && other.answered != 0 {
+			done(err)
+			return
+		}
+		// Port 0 has a second meaning on an adapter, so ask what the node is.
+		b.Agent(to, func(agent Agent, agentErr error) {
+			if agentErr != nil || !agent.mayAnswer(other.asked, other.answered) {
+				done(err)
+				return
+			}
+			b.get(agent, port, attr, done)
+		})
+	})
+}
+
+// get is Get for a node whose kind is known.
+func (b Batch) get(agent Agent, port uint8, attr mad.Attribute, done func(error)) {
+	b.Go(mad.Request{To: agent.Addr, Attr: &selection{Attribute: attr, port: port, agent: &agent}}, done)
 }
 
 // Read queues what [Client.Read] does. Where it takes two MADs, the second
@@ -52,15 +71,19 @@ func (b Batch) Read(agent Agent, port uint8, want Set, done func(Counters, error
 		return
 	}
 	caps := agent.Capabilities
-	r := &read{batch: b, to: agent.Addr, port: port, done: done,
-		extended: want & caps.Extended(), narrow: want & caps.narrow() &^ caps.Extended()}
+	r := &read{batch: b, agent: agent, port: port, done: done}
+	r.extended = want & caps.Extended()
+	r.narrow = want & caps.narrow() &^ r.extended
+	if !agent.Switch {
+		r.narrow |= r.extended & twoForms
+	}
 	r.next()
 }
 
 // A read is a Read in progress.
 type read struct {
 	batch            Batch
-	to               mad.Addr
+	agent            Agent
 	port             uint8
 	narrow, extended Set // what remains to be read from each attribute
 	counters         Counters
@@ -71,14 +94,14 @@ func (r *read) next() {
 	switch {
 	case r.narrow != 0:
 		attr := new(PortCounters)
-		r.batch.Get(r.to, r.port, attr, func(err error) {
+		r.batch.get(r.agent, r.port, attr, func(err error) {
 			r.counters.takeNarrow(attr, r.narrow)
 			r.narrow = 0
 			r.answered(err)
 		})
 	case r.extended != 0:
 		attr := new(PortCountersExtended)
-		r.batch.Get(r.to, r.port, attr, func(err error) {
+		r.batch.get(r.agent, r.port, attr, func(err error) {
 			r.counters.takeExtended(attr, r.extended)
 			r.extended = 0
 			r.answered(err)
@@ -95,43 +118,6 @@ func (r *read) answered(err error) {
 		return
 	}
 	r.next()
-}
-
-// Reset queues what [Client.Reset] does.
-func (b Batch) Reset(agent Agent, port uint8, which Set, done func(error)) {
-	if err := agent.check(port); err != nil {
-		done(err)
-		return
-	}
-	reset := func(attr mad.Attribute, mask uint64, done func(error)) {
-		if mask == 0 {
-			done(nil)
-			return
-		}
-		b.ResetAttribute(agent.Addr, port, attr, mask, done)
-	}
-	reset(new(PortCounters), narrowMask(which&agent.Capabilities.narrow()), func(err error) {
-		if err != nil {
-			done(err)
-			return
-		}
-		reset(new(PortCountersExtended), extendedMask(which&agent.Capabilities.Extended()), done)
-	})
-}
-
-// ResetAttribute queues what [Client.ResetAttribute] does.
-func (b Batch) ResetAttribute(to mad.Addr, port uint8, attr mad.Attribute, mask uint64, done func(error)) {
-	spec := attr.Spec()
-	switch width := selectWidth(spec); {
-	case width == 0:
-		done(fmt.Errorf("%w: %s has no counters to reset", mad.ErrBadRequest, spec.Name))
-	case mask == 0:
-		done(fmt.Errorf("%w: the reset mask selects no counter of %s", mad.ErrBadRequest, spec.Name))
-	case width < 64 && mask>>width != 0:
-		done(fmt.Errorf("%w: the reset mask %#x is wider than the %d select bits of %s", mad.ErrBadRequest, mask, width, spec.Name))
-	default:
-		b.Go(mad.Request{To: to, Method: mad.MethodSet, Attr: &selection{Attribute: attr, port: port, mask: mask}}, done)
-	}
 }
 
 func (a Agent) check(port uint8) error {

@@ -26,15 +26,25 @@ type Agent struct {
 	// Addr is the agent's address, resolved to a LID.
 	Addr         mad.Addr
 	Capabilities Capabilities
+	// Switch says that the node is known to be a switch, whose 64-bit error
+	// counters can be trusted. [Client.Agent] cannot tell, and leaves it false.
+	// Other nodes are asked for their narrow error counters too: a ConnectX-7
+	// counts symbol errors in that form alone.
+	Switch bool
 }
 
 // Agent resolves an address and asks the node there what it supports.
-func (c *Client) Agent(ctx context.Context, to mad.Addr) (agent Agent, err error) {
-	if to, err = c.pp.Resolve(ctx, to); err != nil {
+func (c *Client) Agent(ctx context.Context, to mad.Addr) (Agent, error) {
+	to, err := c.pp.Resolve(ctx, to)
+	if err != nil {
 		return Agent{}, err
 	}
+	var agent Agent
 	err = c.run(ctx, func(b Batch, done func(error)) {
-		b.Agent(to, func(a Agent, err error) { agent = a; done(err) })
+		b.Agent(to, func(a Agent, err error) {
+			agent = a
+			done(err)
+		})
 	})
 	return agent, err
 }
@@ -49,22 +59,32 @@ func (c *Client) Counters(ctx context.Context, to mad.Addr, port uint8) (Counter
 	return c.Read(ctx, agent, port, AllCounters)
 }
 
-// Read returns the best values of the counters in want. It sends one MAD if the
-// node keeps all of them in 64 bits or none, and otherwise two.
+// Read returns the best values of the counters in want. It sends one MAD for the
+// narrow counters and one for the 64-bit ones, where it needs them. Unless
+// [Agent.Switch] is set, it reads each error counter but XmitWait in both forms
+// and takes the larger.
 func (c *Client) Read(ctx context.Context, agent Agent, port uint8, want Set) (counters Counters, err error) {
 	err = c.run(ctx, func(b Batch, done func(error)) {
-		b.Read(agent, port, want, func(r Counters, err error) { counters = r; done(err) })
+		b.Read(agent, port, want, func(r Counters, err error) {
+			counters = r
+			done(err)
+		})
 	})
 	return counters, err
 }
 
-// Get reads one attribute of a port, as it is on the wire, into attr.
+// Get reads one attribute of a port, as it is on the wire, into attr. A reply
+// for another port counts as lost, and in the end matches [mad.ErrBadReply].
 func (c *Client) Get(ctx context.Context, to mad.Addr, port uint8, attr mad.Attribute) error {
 	return c.run(ctx, func(b Batch, done func(error)) { b.Get(to, port, attr, done) })
 }
 
 // Reset sets counters of a port to zero, for every program that reads them. It
 // resets both the narrow and the 64-bit form, and skips what the node lacks.
+//
+// Each form is read, and then reset once. If the reply to a reset is lost, the
+// form is read again: Reset succeeds if the counters fell or are zero, and
+// otherwise its error matches [mad.ErrOutcomeUnknown].
 func (c *Client) Reset(ctx context.Context, agent Agent, port uint8, which Set) error {
 	return c.run(ctx, func(b Batch, done func(error)) { b.Reset(agent, port, which, done) })
 }
@@ -72,6 +92,9 @@ func (c *Client) Reset(ctx context.Context, agent Agent, port uint8, which Set) 
 // ResetAttribute sets fields of one attribute to zero, and reads the node's
 // reply into attr. The bits of mask are those of the attribute's CounterSelect
 // field, followed from bit 16 by those of CounterSelect2 where it has one.
+//
+// A lost reply is treated as in [Client.Reset], except that an attribute other
+// than [PortCounters] and [PortCountersExtended] must read back as all zero.
 func (c *Client) ResetAttribute(ctx context.Context, to mad.Addr, port uint8, attr mad.Attribute, mask uint64) error {
 	return c.run(ctx, func(b Batch, done func(error)) { b.ResetAttribute(to, port, attr, mask, done) })
 }

@@ -34,6 +34,7 @@ func newRig(t *testing.T, caps perf.Capabilities) rig {
 	if r.agent, err = r.Agent(t.Context(), mad.ToLID(r.leaf.LID())); err != nil || r.agent.Capabilities != caps {
 		t.Fatalf("agent %+v: %v", r.agent, err)
 	}
+	r.agent.Switch = true
 	fab.ResetCounts()
 	return r
 }

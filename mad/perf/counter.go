@@ -37,6 +37,7 @@ const (
 	MulticastRcvPackets                         // multicast packets received
 
 	numCounters = iota
+	numErrors   = int(XmitBytes)
 )
 
 var counterNames = [numCounters]string{
@@ -85,7 +86,13 @@ func (c Counter) String() string {
 }
 
 // MarshalText returns the text of [Counter.String].
-func (c Counter) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
+// It refuses a value that is no counter.
+func (c Counter) MarshalText() ([]byte, error) {
+	if c >= numCounters {
+		return nil, fmt.Errorf("%v is not a counter", c)
+	}
+	return []byte(c.String()), nil
+}
 
 // UnmarshalText accepts what [ParseCounter] does.
 func (c *Counter) UnmarshalText(text []byte) error {
@@ -107,6 +114,14 @@ const (
 	TrafficCounters = AllCounters &^ ErrorCounters
 	// AllCounters is every counter.
 	AllCounters Set = 1<<numCounters - 1
+)
+
+const (
+	// dataCounters count words on the wire, and bytes in a Value.
+	dataCounters Set = 1<<XmitBytes | 1<<RcvBytes
+	// twoForms are the counters that an adapter may keep in the narrow form
+	// alone. XmitWait is left out, since its narrow form fills within seconds.
+	twoForms = ErrorCounters &^ (1 << XmitWait)
 )
 
 // SetOf returns the set of the given counters.

@@ -1,7 +1,6 @@
 package perf
 
 import (
-	"encoding/json"
 	"fmt"
 	"iter"
 	"math"
@@ -17,16 +16,20 @@ const wordSize = 4
 type Value struct {
 	// Count is the counter's value. Data is in bytes.
 	Count uint64
-	// Present is false if the node lacks the counter or it was not read.
+	// Present is false if the node lacks the counter, it was not read, or it is Invalid.
 	Present bool
 	// Saturated says that the counter has stopped at its maximum, so that the
 	// true count is Count or more. It stays there until someone resets it.
 	Saturated bool
+	// Invalid says that the node gave a value that is no count; see [Counters.Invalid].
+	Invalid bool `json:",omitempty"`
 }
 
-// String returns the count, the count and "+" when saturated, or "absent".
+// String returns the count, the count and "+" when saturated, "invalid" or "absent".
 func (v Value) String() string {
 	switch {
+	case v.Invalid:
+		return "invalid"
 	case !v.Present:
 		return "absent"
 	case v.Saturated:
@@ -42,19 +45,25 @@ type Counters struct {
 
 	// raw keeps data in words, as the wire does, so that the difference of two
 	// readings is exact even when their bytes no longer fit in 64 bits.
-	raw       [numCounters]uint64
+	raw       [numCounters]uint64 // zero unless present or invalid
 	present   Set
-	saturated Set
-	extended  Set // which came from PortCountersExtended
+	invalid   Set // never present
+	saturated Set // always present
+	extended  Set // those whose raw value came from PortCountersExtended
+
+	// Of a counter that was read in both forms, raw holds the larger and lesser
+	// the other. The two are reset apart, so an increase needs both.
+	both   Set
+	lesser [numErrors]uint64
 }
 
 // Get returns the state of one counter.
 func (r Counters) Get(c Counter) Value {
 	if !r.present.Has(c) {
-		return Value{}
+		return Value{Invalid: r.invalid.Has(c)}
 	}
 	v := Value{Count: r.raw[c], Present: true, Saturated: r.saturated.Has(c)}
-	if c == XmitBytes || c == RcvBytes {
+	if dataCounters.Has(c) {
 		if v.Count > math.MaxUint64/wordSize {
 			return Value{Count: math.MaxUint64, Present: true, Saturated: true}
 		}
@@ -84,65 +93,59 @@ func (r Counters) All() iter.Seq2[Counter, Value] {
 }
 
 // Extended returns the counters that the port keeps in 64 bits.
-func (r Counters) Extended() Set { return r.extended }
+func (r Counters) Extended() Set { return (r.extended | r.both) & r.present }
+
+// Invalid returns the counters that the node has but gave no count for. Real
+// adapters can show a 64-bit counter just below zero, such as 2^64 − 40, with its
+// narrow form saturated. Such a counter is not present, and hides any errors
+// until it is reset or passes zero.
+func (r Counters) Invalid() Set { return r.invalid }
 
 // Sum adds up readings, such as those of a switch's ports. The sum has the
 // counters that every reading has and the latest of their times, and a counter
-// that is saturated in one reading is saturated in it.
+// that is saturated or invalid in one reading is so in it.
 func Sum(readings ...Counters) Counters {
 	if len(readings) == 0 {
 		return Counters{}
 	}
-	sum := readings[0]
-	for i := range readings[1:] {
-		r := &readings[1+i]
-		sum.present &= r.present
-		sum.extended &= r.extended
+	var sum Counters
+	shared, extended := AllCounters, AllCounters
+	for i := range readings {
+		r := &readings[i]
+		shared &= r.present | r.invalid
+		extended &= r.Extended() | r.invalid
+		sum.invalid |= r.invalid
 		sum.saturated |= r.saturated
-		for c := range sum.present.All() {
-			sum.add(c, r.raw[c])
-		}
 		if r.Time.After(sum.Time) {
 			sum.Time = r.Time
 		}
 	}
+	for c := range shared.All() {
+		for i := range readings {
+			sum.add(c, readings[i].raw[c])
+		}
+	}
+	sum.invalid &= shared
+	sum.present = shared &^ sum.invalid
+	sum.saturated &= sum.present
+	sum.extended = extended & shared
 	return sum
 }
 
 func (r *Counters) add(c Counter, n uint64) {
 	var carry uint64
-	if r.raw[c], carry = bits.Add64(r.raw[c], n, 0); carry != 0 {
+	r.raw[c], carry = bits.Add64(r.raw[c], n, 0)
+	if carry != 0 {
 		r.raw[c] = math.MaxUint64
 		r.saturated |= SetOf(c)
 	}
 }
 
-// String lists the counters that are present, as name=value.
+// String lists the counters that are present or invalid, as name=value.
 func (r Counters) String() string {
 	var parts []string
-	for c, v := range r.All() {
-		parts = append(parts, c.String()+"="+v.String())
+	for c := range (r.present | r.invalid).All() {
+		parts = append(parts, c.String()+"="+r.Get(c).String())
 	}
 	return strings.Join(parts, " ")
-}
-
-// MarshalJSON gives an object with the time, the counts by name, and the names
-// of the saturated counters. An absent counter is null.
-func (r Counters) MarshalJSON() ([]byte, error) {
-	out := struct {
-		Time      time.Time `json:",omitzero"`
-		Counts    map[Counter]*uint64
-		Saturated []Counter `json:",omitempty"`
-	}{Time: r.Time, Counts: map[Counter]*uint64{}}
-	for c := range AllCounters.All() {
-		v := r.Get(c)
-		out.Counts[c] = nil
-		if v.Present {
-			out.Counts[c] = &v.Count
-		}
-		if v.Saturated {
-			out.Saturated = append(out.Saturated, c)
-		}
-	}
-	return json.Marshal(out)
 }

@@ -113,7 +113,8 @@ func TestJSONTellsAbsentAndSaturatedFromZero(t *testing.T) {
 
 func TestSum(t *testing.T) {
 	narrow := narrowAt(2, perf.PortCounters{LinkDownedCounter: 255, SymbolErrorCounter: 60000, PortRcvPkts: 1})
-	sum := perf.Sum(extendedAt(1, perf.PortCountersExtended{SymbolErrorCounter: 60000, PortXmitWait: 9, PortRcvPkts: math.MaxUint64 - 1}), narrow, narrow)
+	sum := perf.Sum(extendedAt(1, perf.PortCountersExtended{SymbolErrorCounter: 60000, PortXmitWait: 9, PortRcvPkts: 1 << 63}), narrow, narrow,
+		extendedAt(1, perf.PortCountersExtended{PortRcvPkts: 1 << 63}))
 	for c, want := range map[perf.Counter]perf.Value{
 		perf.SymbolErrors: count(180000), perf.LinkDowned: stuckAt(510), perf.XmitWait: {}, perf.RcvPackets: stuckAt(math.MaxUint64),
 	} {

@@ -16,25 +16,46 @@ type Delta struct {
 // Since returns the change from an earlier reading of the same port to r.
 //
 // A reset leaves no trace if the counter has passed its earlier value again.
-// The increase is then too low, but never too high or negative.
+// The increase is then too low, but never too high or negative. Where both
+// readings have both forms of a counter, it is that of the form that grew more.
 func (r Counters) Since(earlier Counters) Delta {
 	d := Delta{Elapsed: r.Time.Sub(earlier.Time)}
 	inc := &d.increase
-	// A port's narrow and 64-bit counters are reset apart, so one of each says nothing.
-	inc.present = r.present & earlier.present &^ (r.extended ^ earlier.extended)
-	inc.saturated = r.saturated & inc.present
-	for c := range inc.present.All() {
-		if inc.raw[c] = r.raw[c]; r.raw[c] < earlier.raw[c] {
-			d.Reset |= SetOf(c)
-		} else {
-			inc.raw[c] -= earlier.raw[c]
+	for c := range (r.present & earlier.present).All() {
+		narrow, wide := r.forms(c)
+		narrowBefore, wideBefore := earlier.forms(c)
+		a, b := narrow.since(narrowBefore), wide.since(wideBefore)
+		if !a.known && !b.known {
+			continue
+		}
+		inc.present |= 1 << c
+		inc.raw[c] = max(a.count, b.count)
+		if a.fell || b.fell {
+			d.Reset |= 1 << c
 		}
 	}
+	inc.saturated = r.saturated & inc.present
 	return d
 }
 
+// A growth is the increase of one form of a counter.
+type growth struct {
+	count       uint64
+	known, fell bool
+}
+
+func (f form) since(earlier form) growth {
+	switch {
+	case !f.read || !earlier.read:
+		return growth{}
+	case f.count < earlier.count:
+		return growth{count: f.count, known: true, fell: true}
+	}
+	return growth{count: f.count - earlier.count, known: true}
+}
+
 // Increase returns how much a counter grew. The value is absent unless both
-// readings have the counter. It is saturated, and so only a lower bound, if the
+// readings have it in the same form. It is saturated, and so only a lower bound, if the
 // counter had stopped at its maximum by the later one.
 func (d Delta) Increase(c Counter) Value { return d.increase.Get(c) }
 
@@ -48,37 +69,3 @@ func (d Delta) Rate(c Counter) (perSecond float64, ok bool) {
 	}
 	return float64(v.Count) / d.Elapsed.Seconds(), true
 }
-
-// Totals accumulates the readings of one port into counts that never fall,
-// whoever resets the port. The zero Totals is ready to use.
-type Totals struct {
-	last  Counters // the latest value of each counter ever seen
-	total Counters
-}
-
-// Add takes in a reading. A counter starts at its first value and then grows by
-// each increase. One that the reading lacks keeps its total, and catches up
-// when it is next read. A reading older than the last is ignored.
-func (t *Totals) Add(r Counters) {
-	if r.Time.Before(t.last.Time) {
-		return
-	}
-	d := r.Since(t.last)
-	t.total.saturated = t.total.saturated&^r.present | r.saturated&r.present
-	for c := range r.present.All() {
-		if t.total.present.Has(c) {
-			t.total.add(c, d.increase.Words(c))
-		} else {
-			t.total.raw[c] = r.raw[c]
-		}
-		t.last.raw[c] = r.raw[c]
-	}
-	t.last.present |= r.present
-	t.last.extended = t.last.extended&^r.present | r.extended&r.present
-	t.last.Time = r.Time
-	t.total.present, t.total.extended, t.total.Time = t.last.present, t.last.extended, r.Time
-}
-
-// Counters returns the totals, with the time of the last reading. A total is
-// saturated while the port's counter is, since it then misses events.
-func (t *Totals) Counters() Counters { return t.total }

@@ -3,10 +3,10 @@
 //
 // [Client.Counters] is the one call that most programs need. It asks a node what
 // it supports, reads the widest counters that it has, gives data in bytes, and
-// tells an absent or saturated counter from zero. A poller keeps the node's
-// [Agent] and calls [Client.Read], which costs one MAD where the node has the
-// extended error counters. [Counters.Since] turns two readings into increases
-// and rates, and [Totals] turns many into counts that never fall.
+// tells an absent, invalid or saturated counter from zero. A poller keeps the
+// node's [Agent] and calls [Client.Read], which costs two MADs, or one on a switch
+// with the extended error counters. [Counters.Since] turns two readings into
+// increases and rates, and [Totals] turns many into counts that never fall.
 //
 // [Client.Get] reads any attribute of the class as it is on the wire, and a
 // [Batch] keeps many requests in flight.

@@ -1,7 +1,5 @@
 package perf
 
-import "math"
-
 // narrowMax is where each counter of PortCounters stops.
 var narrowMax = [numCounters]uint64{
 	SymbolErrors: 1<<16 - 1, LinkErrorRecoveries: 1<<8 - 1, LinkDowned: 1<<8 - 1, RcvErrors: 1<<16 - 1,
@@ -38,46 +36,98 @@ func (p *PortCountersExtended) fields() [numCounters]*uint64 {
 
 // NewCounters returns the best values in the attributes of a node with the given
 // capabilities, leaving out the fields that the node does not support. Either
-// attribute may be nil. The result has no Time.
+// attribute may be nil. An error counter that is in both has the larger of its
+// two values. The result has no Time.
 func NewCounters(caps Capabilities, narrow *PortCounters, extended *PortCountersExtended) Counters {
-	var r Counters
-	if narrow != nil {
-		r.takeNarrow(narrow, caps.narrow())
-	}
+	var fromNarrow, fromExtended Set
 	if extended != nil {
-		r.takeExtended(extended, caps.Extended())
+		fromExtended = caps.Extended()
 	}
+	if narrow != nil {
+		fromNarrow = caps.narrow() & (twoForms | ^fromExtended)
+	}
+	var r Counters
+	r.takeNarrow(narrow, fromNarrow)
+	r.takeExtended(extended, fromExtended)
 	return r
 }
 
+// takeNarrow is the first step in filling r.
 func (r *Counters) takeNarrow(p *PortCounters, which Set) {
+	if which == 0 {
+		return
+	}
 	values := p.values()
 	for c := range which.All() {
-		r.set(c, values[c], narrowMax[c])
+		r.raw[c] = values[c]
+		if values[c] == narrowMax[c] {
+			r.saturated |= 1 << c
+		}
 	}
+	r.present |= which
 }
 
+// takeExtended is the second step in filling r.
 func (r *Counters) takeExtended(p *PortCountersExtended, which Set) {
+	if which == 0 {
+		return
+	}
 	fields := p.fields()
 	for c := range which.All() {
-		r.set(c, *fields[c], math.MaxUint64)
+		r.takeWide(c, *fields[c])
 	}
-	r.extended |= which
 }
 
-func (r *Counters) set(c Counter, n, limit uint64) {
-	r.raw[c] = n
-	r.present |= 1 << c
-	r.saturated &^= 1 << c
-	if n == limit {
-		r.saturated |= 1 << c
+// belowZero is the least value of a 64-bit counter that is taken for negative.
+// No port lives long enough to count that far.
+const belowZero = 1<<64 - 1<<56
+
+// takeWide adds the 64-bit form of a counter to its narrow form, if r has that.
+func (r *Counters) takeWide(c Counter, n uint64) {
+	bit, hasNarrow := Set(1)<<c, r.present.Has(c)
+	switch {
+	case n >= belowZero && hasNarrow && !r.saturated.Has(c):
+		return // the narrow form was reset alone, and is a count
+	case n >= belowZero:
+		r.present &^= bit
+		r.invalid |= bit
+	case hasNarrow && n < r.raw[c]:
+		r.both |= bit
+		r.lesser[c] = n
+		return
+	case hasNarrow:
+		r.both |= bit
+		r.lesser[c] = r.raw[c]
+	default:
+		r.present |= bit
 	}
+	r.raw[c] = n
+	r.extended |= bit
+	r.saturated &^= bit
+}
+
+// A form is the narrow or the 64-bit form of one counter in one reading.
+type form struct {
+	count uint64
+	read  bool
+}
+
+// forms returns both forms of a counter.
+func (r *Counters) forms(c Counter) (narrow, wide form) {
+	best, other := form{r.raw[c], r.present.Has(c)}, form{}
+	if r.both.Has(c) {
+		other = form{r.lesser[c], true}
+	}
+	if r.extended.Has(c) {
+		return other, best
+	}
+	return best, other
 }
 
 // PortCounters returns r as the narrow attribute: a count that does not fit its
 // field stops at the field's maximum, and an absent one is zero.
 func (r Counters) PortCounters() PortCounters {
-	n := func(c Counter) uint64 { return min(r.Words(c), narrowMax[c]) }
+	n := func(c Counter) uint64 { return min(r.raw[c], narrowMax[c]) }
 	return PortCounters{
 		SymbolErrorCounter:           uint16(n(SymbolErrors)),
 		LinkErrorRecoveryCounter:     uint8(n(LinkErrorRecoveries)),
@@ -100,11 +150,12 @@ func (r Counters) PortCounters() PortCounters {
 	}
 }
 
-// PortCountersExtended returns r as the 64-bit attribute. An absent count is zero.
+// PortCountersExtended returns r as the 64-bit attribute. An absent count is
+// zero, and an invalid one is as the node gave it.
 func (r Counters) PortCountersExtended() PortCountersExtended {
 	var p PortCountersExtended
 	for c, field := range p.fields() {
-		*field = r.Words(Counter(c))
+		*field = r.raw[c]
 	}
 	return p
 }

@@ -2,6 +2,7 @@ package perf
 
 import (
 	"encoding/binary"
+	"fmt"
 
 	"github.com/go-infiniband/ib/mad"
 )
@@ -62,8 +63,41 @@ func selectWidth(spec mad.Spec) int {
 // whatever an earlier reply left in its fields.
 type selection struct {
 	mad.Attribute
-	port uint8
-	mask uint64
+	port  uint8
+	mask  uint64
+	agent *Agent // nil if nothing is known of the node
+}
+
+// CheckReply refuses a reply for another port.
+func (s *selection) CheckReply(data []byte) error {
+	if spec := s.Spec(); spec.ID == idSamplesResult || spec.ID < idSamplesControl || len(data) < 2 {
+		return nil // these name no port
+	}
+	answered := data[1]
+	if answered == s.port || s.agent != nil && s.agent.mayAnswer(s.port, answered) {
+		return nil
+	}
+	return &otherPortError{asked: s.port, answered: answered}
+}
+
+// mayAnswer reports whether the node can mean the port that was asked for when
+// its reply names another.
+func (a Agent) mayAnswer(asked, answered uint8) bool {
+	switch {
+	case a.Switch || a.Capabilities.Has(CapAllPortSelect) || asked == AllPorts || answered == AllPorts:
+		return false
+	case asked == 0:
+		return true // on an adapter, 0 stands for the port that was addressed
+	}
+	// Linux's mlx5 driver answers in place of the adapter, as for a virtual
+	// function. It claims this one capability, and leaves PortSelect zero.
+	return answered == 0 && a.Capabilities == CapExtendedWidth
+}
+
+type otherPortError struct{ asked, answered uint8 }
+
+func (e *otherPortError) Error() string {
+	return fmt.Sprintf("it is for port %d, not port %d", e.answered, e.asked)
 }
 
 func (s *selection) Encode(b []byte) {
