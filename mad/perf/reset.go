@@ -97,7 +97,7 @@ func (s *selection) tookEffect(before, after []byte) bool {
 	if spec.ID != idCounters && spec.ID != idCountersExtended {
 		const header = 4 // up to the first counter; a Get leaves wider select bits zero
 		counters := after[min(header, len(after)):]
-		if spec.Size >= header {
+		if spec.Size > header {
 			counters = after[header:spec.Size]
 		}
 		return !slices.ContainsFunc(counters, func(b byte) bool { return b != 0 })
