@@ -55,6 +55,7 @@ func (j *job) greeted(agent perf.Agent, err error) {
 		j.giveUp(err)
 		return
 	}
+	agent.Switch = j.node.Node.IsSwitch()
 	j.agent, j.agents[j.id] = agent, agent
 	if j.Screen != nil && j.node.Node.IsSwitch() && agent.Capabilities.Has(perf.CapAllPortSelect) {
 		j.screen()

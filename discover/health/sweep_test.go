@@ -52,7 +52,7 @@ func TestRoutineSweepCostsOneMADAPortAndNeedsNoSM(t *testing.T) {
 	fab.StopSM()
 	s := health.NewSweeper(pp)
 	const nodes, ports = 4 + 16, 4 + 8*(1+8) + 8*(1+146)
-	for i, want := range []int{nodes + ports, ports} {
+	for i, want := range []int{nodes + ports + 4, ports + 4} { // an adapter is asked for both forms
 		f := scan(t, pp) // a rescan does not make it ask again
 		fab.ResetCounts()
 		var progress [][2]int
