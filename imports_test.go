@@ -21,7 +21,8 @@ const module = "github.com/go-infiniband/ib"
 var layers = [][]string{
 	{"internal/enum"},
 	{"internal/text"},
-	{"umad", "internal/enum", "internal/text"},
+	{"internal/format"},
+	{"umad", "internal/enum", "internal/format", "internal/text"},
 	{"mad", "umad"},
 	{"mad/perf", "mad"},
 	{"mad/cc", "mad"},

@@ -35,7 +35,7 @@ type Query struct {
 	// From is the sender.
 	From umad.Address
 	// Message is the whole request, with its key and component mask.
-	Message Message `json:"-"`
+	Message Message
 }
 
 // NewQuery describes a message that arrived for a handler of the given class.

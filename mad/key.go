@@ -11,7 +11,10 @@ import (
 // A Key is a management key: an M_Key, SM_Key, CC_Key or the like.
 //
 // A Key never shows its value by accident: every fmt verb, log/slog and text
-// marshalling give "hidden". Convert it to uint64 to reveal it.
+// marshalling give "hidden". Convert it to uint64 to reveal it. The exceptions are
+// where fmt calls no method: an unexported field of a struct, and the verbs %p
+// and %w. A struct of your own should hold a Key in an exported field or by
+// pointer.
 type Key uint64
 
 const hidden = "hidden"
