@@ -26,15 +26,40 @@ var (
 // one SMP.
 func Resolve(ctx context.Context, c *smp.Client, to mad.Addr) (mad.Addr, error) {
 	resolved, err := c.Resolve(ctx, to)
-	if _, routed := resolved.Path(); err == nil && !routed {
+	if _, routed := resolved.Path(); err == nil && !routed && (to.GUID() == 0 || to.LID() != 0) {
 		named, _ := resolved.Split()
 		err = checkLID(ctx, c, named)
 	}
 	return orFind(ctx, c, to, resolved, err)
 }
 
+// ResolveLID is [mad.PortPair.Resolve] for fabrics whose subnet administrator may
+// be down or out of date: it falls back on [Find] for a GUID's LID, and confirms
+// that the LID leads there. Use it for every class but subnet management.
+//
+// If the LID is found but not confirmed, the address beside the error has it.
+func ResolveLID(ctx context.Context, c *smp.Client, to mad.Addr) (mad.Addr, error) {
+	pp := c.PortPair()
+	resolved, err := pp.Resolve(ctx, to)
+	if err == nil || to.GUID() == 0 {
+		return resolved, err
+	}
+	found, findErr := orFind(ctx, c, to, resolved, err)
+	switch {
+	case findErr != nil:
+		return resolved, findErr
+	case !found.LID().IsUnicast():
+		return resolved, fmt.Errorf("%w\n%v has no LID", err, found)
+	}
+	return pp.Confirm(ctx, mad.ClassPerf, to.WithLID(found.LID()))
+}
+
 // checkLID returns an error unless an SMP to the LID of to reaches its owner.
 func checkLID(ctx context.Context, c *smp.Client, to mad.Addr) error {
+	if to.GUID() != 0 {
+		_, err := c.PortPair().Confirm(ctx, mad.ClassSubn, to)
+		return err
+	}
 	info, err := c.PortInfo(ctx, to, 0)
 	switch {
 	case refused(err):
@@ -91,7 +116,8 @@ func find(ctx context.Context, c *smp.Client, to mad.Addr) (_ mad.Addr, err erro
 	pp := c.PortPair()
 	if to.GUID() == 0 {
 		// This asks no one: it looks up the subnet manager's LID in the local port.
-		if to, err = pp.Resolve(ctx, to); err != nil {
+		to, err = pp.Resolve(ctx, to)
+		if err != nil {
 			return to, err
 		}
 		if !to.LID().IsUnicast() {
@@ -114,7 +140,7 @@ func find(ctx context.Context, c *smp.Client, to mad.Addr) (_ mad.Addr, err erro
 		return to, err
 	}
 	path, _ := p.Path()
-	if to.LID() == 0 && p.LID().IsUnicast() {
+	if (to.LID() == 0 || to.GUID() != 0) && p.LID().IsUnicast() {
 		to = to.WithLID(p.LID())
 	}
 	if path.Len() == 0 && p.Node.Planarized() {

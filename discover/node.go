@@ -88,14 +88,18 @@ func (n *Node) Ports() iter.Seq[*Port] {
 	}
 }
 
-// Switch returns what [smp.Client.LFT] and [smp.Client.MFT] need to read n's
+// Switch returns what [smp.Client.LFTs] and [smp.Client.MFTs] need to read n's
 // tables. It reports false unless n is a switch whose route and SwitchInfo are
 // known, as they are after a complete scan.
 func (n *Node) Switch() (smp.Switch, bool) {
 	if !n.IsSwitch() || !n.Known.Has(KnownPath|KnownSwitchInfo) {
 		return smp.Switch{}, false
 	}
-	return smp.Switch{Addr: mad.ToPath(n.Path), GUID: n.GUID, NumPorts: n.Info.NumPorts, Info: *n.SwitchInfo}, true
+	to := mad.ToPath(n.Path)
+	if lid := n.Port(0).LID(); lid.IsUnicast() {
+		to = to.WithLID(lid)
+	}
+	return smp.Switch{Addr: to, GUID: n.GUID, NumPorts: n.Info.NumPorts, Info: *n.SwitchInfo}, true
 }
 
 // String returns the quoted description and the GUID. It is safe to print on

@@ -77,7 +77,7 @@ func TestFailedTraceReturnsTheHopsSoFar(t *testing.T) {
 		fab, pp := sim.Open(t, line)
 		tt.fault(fab)
 		hops, err := dr.Trace(t.Context(), smp.New(pp), at(fab, "host3"), at(fab, "host1"))
-		if got := way(hops); got != want || !errors.Is(err, tt.err) {
+		if got := way(hops); got != want || !errors.Is(err, tt.err) || errors.Is(err, mad.ErrPartial) != (tt.err != nil) {
 			t.Errorf("got %s, %v; want %s, %v", got, err, want, tt.err)
 		}
 	}
@@ -126,7 +126,7 @@ func TestTraceMulticast(t *testing.T) {
 		t.Errorf("to a host that is no member: %s, %v", got, err)
 	}
 	fab.Inject(sim.Rule{Node: fab.Node("spine0"), Attr: new(mad.MulticastForwardingTable).Spec().ID, Drop: true})
-	if got, err := trace("host1"); !errors.Is(err, mad.ErrTimeout) || errors.Is(err, dr.ErrNotReached) || errors.Is(err, mad.ErrPartial) {
+	if got, err := trace("host1"); !errors.Is(err, mad.ErrTimeout) || errors.Is(err, dr.ErrNotReached) || !errors.Is(err, mad.ErrPartial) {
 		t.Errorf("through a table that cannot be read: %s, %v", got, err)
 	}
 }

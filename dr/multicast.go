@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/go-infiniband/ib/internal/lft"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/smp"
 	"github.com/go-infiniband/ib/umad"
@@ -18,7 +17,8 @@ var ErrNotReached = errors.New("the multicast tree does not reach the destinatio
 
 // TraceMulticast returns the nodes that a packet for a multicast LID passes from
 // one port until it reaches another. It searches the group's tree outwards from
-// the source. After a failure it returns the way to the last switch searched.
+// the source. After a failure it returns the way to the last switch searched,
+// and an error like that of [Trace].
 func TraceMulticast(ctx context.Context, c *smp.Client, from, to mad.Addr, group umad.LID) ([]Hop, error) {
 	if !group.IsMulticast() {
 		return nil, fmt.Errorf("%#x is not a multicast LID, from 0xc000 to 0xfffe", uint16(group))
@@ -27,7 +27,7 @@ func TraceMulticast(ctx context.Context, c *smp.Client, from, to mad.Addr, group
 	if err != nil {
 		return nil, fmt.Errorf("reach the source: %w", err)
 	}
-	root := &branch{Hop: lft.Hop{Addr: from}}
+	root := &branch{Hop: mad.Hop{Addr: from}}
 	if root.Node, err = c.NodeInfo(ctx, from); err != nil {
 		return nil, err
 	}
@@ -51,14 +51,14 @@ func TraceMulticast(ctx context.Context, c *smp.Client, from, to mad.Addr, group
 
 // A branch is a node of a multicast tree.
 type branch struct {
-	lft.Hop
+	mad.Hop
 	parent *branch
 	via    uint8 // the parent's port
 }
 
 // hops returns the way from the root to b.
-func (b *branch) hops() []lft.Hop {
-	var hops []lft.Hop
+func (b *branch) hops() []mad.Hop {
+	var hops []mad.Hop
 	for out := uint8(0); b != nil; b, out = b.parent, b.via {
 		h := b.Hop
 		h.Out = out
@@ -89,10 +89,8 @@ func (s *search) grow(ctx context.Context, level []*branch) []*branch {
 				return nil
 			}
 			if port != 0 && port != parent.In {
-				child := &branch{parent: parent, via: port}
 				parent.Out = port
-				child.Addr, child.In = parent.Next()
-				children = append(children, child)
+				children = append(children, &branch{Hop: parent.Next(), parent: parent, via: port})
 			}
 		}
 	}
@@ -131,8 +129,8 @@ func (s *search) ports(ctx context.Context, level []*branch) [][]uint8 {
 	}
 	b.Wait()
 	tables, err := s.c.MFTs(ctx, switches, smp.LIDRange{First: s.group, Last: s.group})
-	if partial, ok := errors.AsType[*smp.PartialError](err); ok {
-		s.unread = cmp.Or(s.unread, partial.Holes[0].Err) // a trace that fails is not partial
+	if partial, ok := errors.AsType[*umad.PartialError](err); ok {
+		s.unread = cmp.Or(s.unread, partial.Holes[0].Err)
 	}
 	ports := make([][]uint8, len(level))
 	for i := range tables {

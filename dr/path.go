@@ -9,7 +9,6 @@ package dr
 import (
 	"context"
 
-	"github.com/go-infiniband/ib/internal/lft"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/smp"
 	"github.com/go-infiniband/ib/umad"
@@ -27,9 +26,9 @@ func PathTo(ctx context.Context, c *smp.Client, lid umad.LID) (mad.Path, error) 
 // on. The result is a whole route from the local port, by way of that node if it
 // is a switch and of its switch otherwise.
 func PathFrom(ctx context.Context, c *smp.Client, start mad.Path, lid umad.LID) (mad.Path, error) {
-	hops, failure := lft.Walk(ctx, lft.Via(c.PortPair()), mad.ToPath(start), lid)
-	if failure != nil {
-		return mad.Path{}, (*smp.RouteError)(failure)
+	hops, err := c.PortPair().Walk(ctx, mad.ToPath(start), mad.ToLID(lid))
+	if err != nil {
+		return mad.Path{}, err
 	}
 	path, _ := hops[len(hops)-1].Addr.Path()
 	return path, nil

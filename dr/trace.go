@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/go-infiniband/ib/internal/lft"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/smp"
 	"github.com/go-infiniband/ib/umad"
@@ -34,41 +33,43 @@ type Hop struct {
 }
 
 // Trace returns the nodes that a unicast packet passes from one port to another,
-// both included. Neither needs to be local. After a failure it returns the nodes
-// so far.
+// both included. Neither needs to be local.
+//
+// If the way ends early, it returns the nodes so far, with an error that matches
+// [mad.ErrPartial] and holds the [*smp.RouteError] that says why.
 func Trace(ctx context.Context, c *smp.Client, from, to mad.Addr) ([]Hop, error) {
 	from, err := c.Route(ctx, from)
 	if err != nil {
 		return nil, fmt.Errorf("reach the source: %w", err)
 	}
-	lid, err := lidOf(ctx, c, to)
+	to, err = named(ctx, c, to)
 	if err != nil {
 		return nil, err
 	}
-	walked, failure := lft.Walk(ctx, lft.Via(c.PortPair()), from, lid)
-	if failure == nil {
-		failure = walked[len(walked)-1].Verify(lid, to.GUID())
+	walked, err := c.PortPair().Walk(ctx, from, to)
+	failure, failed := errors.AsType[*smp.RouteError](err)
+	switch {
+	case failed:
+		return describe(ctx, c, failure.LID, walked, failure)
+	case err != nil:
+		return nil, err
 	}
-	return describe(ctx, c, lid, walked, failure)
+	return describe(ctx, c, walked[len(walked)-1].Addr.LID(), walked, nil)
 }
 
-// lidOf returns the LID of the port at any address.
-func lidOf(ctx context.Context, c *smp.Client, to mad.Addr) (umad.LID, error) {
-	to, err := c.PortPair().Resolve(ctx, to)
-	if err != nil {
-		return 0, err
-	}
+// named returns an address by LID or GUID for the port at any address.
+func named(ctx context.Context, c *smp.Client, to mad.Addr) (mad.Addr, error) {
 	_, routed := to.Path()
 	if _, beyond := to.Split(); beyond.Len() > 0 || (routed && to.LID() == 0) {
 		info, err := c.PortInfo(ctx, to, 0)
-		return info.LID, err
+		return mad.ToLID(info.LID), err
 	}
-	return to.LID(), nil
+	return to, nil
 }
 
 // describe turns the nodes of a walk into hops. It ends them at the first that
 // cannot be read or whose link carries no data, which then is the error.
-func describe(ctx context.Context, c *smp.Client, lid umad.LID, walked []lft.Hop, failure *lft.Failure) ([]Hop, error) {
+func describe(ctx context.Context, c *smp.Client, lid umad.LID, walked []mad.Hop, failure *smp.RouteError) ([]Hop, error) {
 	type details struct {
 		end, out mad.PortInfo
 		err      error
@@ -96,15 +97,23 @@ func describe(ctx context.Context, c *smp.Client, lid umad.LID, walked []lft.Hop
 	for i := range walked {
 		w, d := &walked[i], &read[i]
 		if d.err != nil {
-			return hops[:i], (*smp.RouteError)(w.Fail(lid, 0, d.err))
+			return cutShort(hops[:i], w.Fail(lid, 0, d.err))
 		}
 		hops[i].LID, hops[i].LMC = d.end.LID, d.end.LMC
 		if state := d.out.PortState; i < len(walked)-1 && state < umad.StateActive {
-			return hops[:i+1], (*smp.RouteError)(w.Fail(lid, w.Out, fmt.Errorf("%w but in state %v", ErrNotActive, state)))
+			return cutShort(hops[:i+1], w.Fail(lid, w.Out, fmt.Errorf("%w but in state %v", ErrNotActive, state)))
 		}
 	}
 	if failure != nil {
-		return hops, (*smp.RouteError)(failure)
+		return cutShort(hops, failure)
 	}
 	return hops, nil
+}
+
+// cutShort returns the hops before a failure.
+func cutShort(hops []Hop, failure *smp.RouteError) ([]Hop, error) {
+	if len(hops) == 0 {
+		return nil, failure
+	}
+	return hops, umad.Partial("the trace", umad.Hole{What: "the rest of the way", Err: failure})
 }

@@ -14,14 +14,20 @@ import (
 //
 // An Addr is comparable and immutable. The zero Addr is invalid.
 type Addr struct {
-	path  Path
-	gid   umad.GID
-	lid   umad.LID
-	pkey  umad.PKey
-	name  addrName
+	name addrName
+	// gid holds the GUID, and for nameGID the prefix too. It is zero for the
+	// other names.
+	gid umad.GID
+	// lid is the name for nameLID. For a GUID, a GID or the subnet manager it is
+	// a hint, and zero until the address is resolved. It is zero for nameNone.
+	lid umad.LID
+
 	route addrRoute
-	plane uint8
-	sl    uint8
+	path  Path // empty for routeNone; routeThen needs a name, and has a hop
+
+	plane uint8     // for SMPs whose path has no hop; zero is the default plane
+	sl    uint8     // for the other classes; above 15, requests are refused
+	pkey  umad.PKey // for the other classes; zero is the pair's partition
 }
 
 // addrName is how an Addr names its port, beyond a LID.
@@ -48,7 +54,7 @@ const (
 func ToLID(lid umad.LID) Addr { return Addr{name: nameLID, lid: lid} }
 
 // ToGUID returns the address of the port with the given port GUID. Resolving it
-// takes one query to the subnet administrator.
+// asks the subnet administrator for its LID, and confirms that.
 func ToGUID(guid umad.GUID) Addr { return Addr{name: nameGUID, gid: umad.NewGID(0, guid)} }
 
 // ToGID is like [ToGUID] for a GID of the local subnet.
@@ -63,16 +69,23 @@ func ToPath(path Path) Addr { return Addr{route: routeVia, path: path} }
 func ToSM() Addr { return Addr{name: nameSM} }
 
 // Via returns a with a direct route from the local port, which SMPs then take.
-// The caller vouches that the route leads to the port that a names.
+// A read trusts that it leads to the port that a names, and a write checks.
 func (a Addr) Via(path Path) Addr {
 	a.route, a.path = routeVia, path
 	return a
 }
 
 // WithLID returns a with the LID of its port, so that the subnet administrator
-// need not be asked. The caller vouches for it.
+// need not be asked. A read trusts it, and a write checks.
 func (a Addr) WithLID(lid umad.LID) Addr {
 	a.name, a.lid = max(a.name, nameLID), lid
+	return a
+}
+
+// WithGUID returns a with the GUID of its port, which makes its LID and its
+// route hints that can be checked; see [PortPair.Confirm].
+func (a Addr) WithGUID(guid umad.GUID) Addr {
+	a.name, a.gid = nameGUID, umad.NewGID(0, guid)
 	return a
 }
 
@@ -96,9 +109,10 @@ func (a Addr) OnPlane(plane uint8) Addr {
 	return a
 }
 
-// WithSL returns a with the service level that requests other than SMPs use.
+// WithSL returns a with the service level that requests other than SMPs use. A
+// request with one above 15 is refused.
 func (a Addr) WithSL(sl uint8) Addr {
-	a.sl = sl & 0xf
+	a.sl = sl
 	return a
 }
 

@@ -13,8 +13,10 @@ import (
 // callback runs exactly once, even after the context ends or the pair closes.
 //
 // The pair's windows decide what is sent when; requests to one destination
-// leave in order. A queued request takes about 600 bytes, so bound a large job
-// with [Batch.Len].
+// leave in order, except that a write first waits until its address has been
+// confirmed and the writes queued before it for that address have ended. A queued
+// request takes about 600 bytes, so bound a large job with [Batch.Len], or use
+// package mad/bulk.
 //
 // A Batch is not safe for concurrent use, but any number can share a pair.
 type Batch struct {
@@ -25,6 +27,11 @@ type Batch struct {
 	staged      callQueue // queued by callbacks, and submitted together after them
 	ready       callQueue // finished, and ours again
 	dispatching bool
+
+	writes map[writeTarget]*writeQueue
+	shared map[sharedRead][]func([]byte, error)
+	// Once keyChecked, keyRefused tells whether the local port ignores our SMPs.
+	keyChecked, keyRefused bool
 
 	wake      chan struct{}
 	delivered callQueue // guarded by the engine's lock
@@ -81,12 +88,21 @@ func (b *Batch) newCall(req Request, done func(error)) *call {
 	return c
 }
 
-// start sends c on its way, or to its callback if it cannot be sent.
+// start checks c, and sends it or queues it as a write.
 func (b *Batch) start(c *call) {
-	err := c.describe(&b.pp.cfg)
-	if err == nil {
-		err = b.ctx.Err()
+	switch err := c.describe(&b.pp.cfg); {
+	case err != nil:
+		b.refuse(c, err)
+	case c.Method.changes():
+		b.queueWrite(c)
+	default:
+		b.send(c)
 	}
+}
+
+// send hands c to the engine, or to its callback if it cannot be sent.
+func (b *Batch) send(c *call) {
+	err := b.ctx.Err()
 	if err == nil {
 		err = b.pp.route(c)
 	}
@@ -107,17 +123,26 @@ func (b *Batch) start(c *call) {
 	}
 }
 
-// resolveFirst parks c until the subnet administrator has given its LID.
+// resolveFirst parks c until the LID of its GUID is known.
 func (b *Batch) resolveFirst(c *call) {
-	c.delivered = true // it is not the engine's, so collect must pass over it
-	b.resolve(c.To, func(to Addr, err error) {
+	c.park()
+	b.confirm(&c.Request, func(to Addr, err error) {
 		if err != nil {
 			b.refuse(c, err)
-			return
+		} else {
+			b.resume(c, to)
 		}
-		c.To, c.delivered = to, false
-		b.start(c)
 	})
+}
+
+// park marks c as waiting for other calls. It is not the engine's, so collect
+// must pass over it.
+func (c *call) park() { c.delivered = true }
+
+// resume sends a parked call to the address that it waited for.
+func (b *Batch) resume(c *call, to Addr) {
+	c.To, c.delivered = to, false
+	b.send(c)
 }
 
 func (b *Batch) refuse(c *call, err error) {
@@ -144,10 +169,11 @@ func (b *Batch) collect(cause error) {
 	}
 	for i, c := range b.pending {
 		if !c.delivered {
-			stand := *c
-			stand.unsure = c.unsure || (e.inFlight[c.tid] == c && !c.resting)
-			c.abandoned, b.pending[i] = true, &stand
-			b.refuse(&stand, cause)
+			// The engine keeps c, so a copy goes to the callback.
+			ours := *c
+			ours.unsure = c.unsure || (e.inFlight[c.tid] == c && !c.resting)
+			c.abandoned, b.pending[i] = true, &ours
+			b.refuse(&ours, cause)
 		}
 	}
 }
@@ -158,10 +184,13 @@ func (b *Batch) finish(c *call) {
 	switch {
 	case c.err == nil:
 		c.decode()
-	case b.pp.smMoved(c):
-		c.To.lid = 0
-		*c = call{Request: c.Request, batch: b, done: c.done, keep: c.keep, index: c.index, unsure: c.unsure, followed: true}
-		b.start(c)
+	case b.pp.smMoved(c) && c.mayRepeat():
+		c.To.lid, c.To.sl = 0, 0
+		*c = call{
+			Request: c.Request, spec: c.spec, least: c.least, batch: b, done: c.done, keep: c.keep,
+			index: c.index, queue: c.queue, unsure: c.unsure, followed: true,
+		}
+		b.send(c)
 		return
 	default:
 		err = c.opError(c.err)
@@ -173,8 +202,11 @@ func (b *Batch) finish(c *call) {
 	b.pending[last] = nil
 	b.pending = b.pending[:last]
 
-	done := c.done
+	done, queue := c.done, c.queue
 	*c = call{}
 	b.pp.engine.calls.Put(c)
 	done(err)
+	if queue != nil {
+		b.wrote(queue, err)
+	}
 }

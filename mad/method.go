@@ -44,8 +44,10 @@ func (m Method) isTable() bool {
 	return m == MethodGetTable || m == MethodGetTraceTable || m == MethodGetMulti
 }
 
-// changes reports whether m alters its receiver.
-func (m Method) changes() bool { return m == MethodSet || m == MethodDelete }
+// changes reports whether m may alter its receiver, as a vendor's own method may.
+func (m Method) changes() bool {
+	return m != MethodGet && m != MethodTrap && m != MethodReport && !m.isTable()
+}
 
 // isOneWay reports whether the sender of m does not wait for an answer.
 func (m Method) isOneWay() bool { return m == MethodSend || m == MethodTrap }

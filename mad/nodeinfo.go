@@ -43,3 +43,9 @@ func (n *NodeInfo) HasMlnxExtPortInfo() bool {
 	}
 	return id >= 0x1003 && id <= 0x101b
 }
+
+// HasGUID reports whether n was read from the port that guid names. A switch,
+// which has one end port, also goes by its node GUID.
+func (n *NodeInfo) HasGUID(guid umad.GUID) bool {
+	return guid == n.PortGUID || guid == n.NodeGUID && n.NodeType == umad.NodeSwitch
+}

@@ -267,20 +267,27 @@ func TestGUIDIsResolvedWithTheLocalPrefix(t *testing.T) {
 			if x.attr() == 0x35 {
 				m[56+41], m[56+53] = 77, 3
 			}
+			if x.attr() == 0x11 {
+				m[64+26], m[64+27] = 0x0a, 0xbc // the port's GUID
+			}
 			return m
 		})
 	}
-	pp := h.open(t, mad.Config{})
+	pp := h.open(t, mad.Config{Routing: mad.RoutingLID})
 	must(t, pp.Get(t.Context(), mad.ToGUID(0xabc), counters(), 0))
 	sent := h.take()
 	if diff := cmp.Diff("fec00000000000070000000000000abc"+"fec00000000000070002c90300000001",
 		hex.EncodeToString(sent[0].Data[56+8:56+40])); diff != "" {
 		t.Error(diff)
 	}
-	if to := sent[1].Addr; len(sent) != 2 || sent[0].Addr.LID != smLID || to.LID != 77 || to.SL != 3 {
+	if to := sent[3].Addr; len(sent) != 4 || sent[2].Addr.LID != 77 || sent[0].Addr.LID != smLID || to.LID != 77 || to.SL != 3 {
 		t.Errorf("sent %d, the last to %+v", len(sent), to)
 	}
 
+	if to, err := pp.Resolve(t.Context(), mad.ToGUID(0xabc).WithSL(5)); err != nil || to.SL() != 5 {
+		t.Errorf("an address with its own service level resolved to %v, %v", to, err)
+	}
+	h.take()
 	self, err := pp.Resolve(t.Context(), mad.ToGUID(localGUID))
 	if err != nil || self.LID() != localLID || len(h.take()) != 0 {
 		t.Errorf("the local port resolved to %v, %v", self, err)

@@ -14,16 +14,16 @@ type Request struct {
 	To Addr
 	// Method is MethodGet if left zero. A Send or a Trap is complete once sent.
 	Method Method
-	// Attr is encoded into the request, except in the Get of an SMP, which has
-	// no payload. The reply is decoded into it, except that a table goes only
-	// into a [Raw]. After an error it is unchanged.
+	// Attr is encoded into the request, unless this package defines it and its
+	// Get has no payload, as with PortInfo. The reply is decoded into it, except
+	// that a table goes only into a [Raw]. After an error it is unchanged.
 	Attr     Attribute
 	Modifier uint32
 
 	// Class overrides the class of Attr.
 	Class Class
-	// Key goes into the header of a class that has a key. In an SMP, zero
-	// leaves the choice to [Config.MKeys].
+	// Key goes into the header, and is refused in a class that has no room for
+	// it. In an SMP, zero leaves the choice to [Config.MKeys].
 	Key Key
 	// ComponentMask marks the fields of Attr that count, in [ClassSA].
 	ComponentMask uint64
@@ -31,9 +31,9 @@ type Request struct {
 	// Timeout and Attempts override those of the [Config]. One timeout must
 	// cover the whole of an RMPP transfer.
 	//
-	// A Set or a Delete is sent once, whatever the Config says, and fails with
-	// [ErrOutcomeUnknown] if it goes unanswered. Give it more Attempts only if
-	// doing it twice is the same as doing it once.
+	// A write, such as a Set or a Delete, is sent once, whatever the Config says,
+	// and fails with [ErrOutcomeUnknown] if it goes unanswered. Give it more
+	// Attempts only if doing it twice is the same as doing it once.
 	Timeout  time.Duration
 	Attempts int
 }
@@ -48,8 +48,9 @@ type call struct {
 
 	batch *Batch
 	done  func(error)
-	keep  *Message // receives a copy of the reply
-	index int      // in batch.pending, which the batch alone touches
+	keep  *Message    // receives a copy of the reply
+	index int         // in batch.pending, which the batch alone touches
+	queue *writeQueue // waits for this call to end
 
 	lane   *lane
 	window *window
@@ -77,7 +78,8 @@ type call struct {
 	err       error
 }
 
-// describe settles what c asks for, so that even its refusal can be named.
+// describe fills in what c asks for, so that even its refusal can be named, and
+// refuses what cannot be sent as given.
 func (c *call) describe(cfg *Config) error {
 	c.Method = cmp.Or(c.Method, MethodGet)
 	c.Timeout = min(cmp.Or(c.Timeout, cfg.Timeout), maxTimeout)
@@ -106,9 +108,24 @@ func (c *call) describe(cfg *Config) error {
 		return badRequest("the request has no destination")
 	case c.To.path.Len() > MaxHops:
 		return badRequest("a direct route has at most %d hops", MaxHops)
+	case c.To.name >= nameGUID && c.To.name != nameSM && c.To.GUID() == 0:
+		return badRequest("no port has the GUID 0")
+	case c.To.sl > maxSL:
+		return badRequest("service level %d is above %d", c.To.sl, maxSL)
+	case c.Key != 0 && c.Class.keyOffset() == 0:
+		return badRequest("class %#02x has no room for a key", c.Class.ID())
+	case c.ComponentMask != 0 && c.Class.ID() != idSA:
+		return badRequest("only subnet administration has a component mask")
+	}
+	if v, ok := c.Attr.(Validator); ok {
+		if err := v.Validate(); err != nil {
+			return err
+		}
 	}
 	return c.Class.check()
 }
+
+const maxSL = 15
 
 func badRequest(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrBadRequest, fmt.Sprintf(format, args...))
@@ -164,17 +181,26 @@ func (c *call) encode() error {
 		binary.BigEndian.PutUint32(m[ouiOffset:], c.Class.OUI())
 	}
 	h.Encode(m)
-	if !c.Class.isSMP() || c.Method != MethodGet {
-		if v, ok := c.Attr.(Validator); ok {
-			if err := v.Validate(); err != nil {
-				return err
-			}
-		}
+	if c.hasPayload() {
 		c.Attr.Encode(m.data(c.Class, c.spec.Offset))
 	}
 	c.msg = m
 	return nil
 }
+
+// hasPayload reports false for the Gets that the specification leaves empty.
+// What is in their attribute is an earlier reply, perhaps with a node's M_Key.
+func (c *call) hasPayload() bool {
+	switch c.Attr.(type) {
+	case *NodeDescription, *NodeInfo, *SwitchInfo, *PortInfo, *PortInfoExtended, *MlnxExtPortInfo, *GUIDInfo, *PKeyTable,
+		*SLToVLTable, *VLArbitrationTable, *LinearForwardingTable, *MulticastForwardingTable:
+		return c.Method != MethodGet
+	}
+	return true
+}
+
+// mayRepeat reports whether c can be sent once more without acting twice.
+func (c *call) mayRepeat() bool { return !c.Method.changes() || !c.unsure || c.Attempts > 1 }
 
 func (c *call) isDirected() bool { return c.Class.isSMP() && c.To.route != routeNone }
 

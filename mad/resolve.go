@@ -10,20 +10,27 @@ import (
 )
 
 // Resolve returns to with its LID and service level. A GUID or a GID takes one
-// PathRecord from the subnet administrator, or none if it is the local port's;
-// [ToSM] is read from the local port. Other addresses come back as they are.
+// PathRecord from the subnet administrator, whose answer is then checked as by
+// [PortPair.Confirm]; if only that check fails, the address beside the error has
+// the LID. [ToSM] is read from the local port. An address that has a LID or only
+// a route comes back as it is.
 //
 // Requests resolve their address themselves, each time: call Resolve before a
 // loop. For SMPs use smp.Client.Resolve, which also finds a direct route.
 func (pp *PortPair) Resolve(ctx context.Context, to Addr) (resolved Addr, err error) {
 	b := pp.Batch(ctx)
-	b.resolve(to, func(a Addr, e error) { resolved, err = a, e })
+	done := func(a Addr, e error) { resolved, err = a, e }
+	if to.lid.IsUnicast() {
+		b.lookUp(to, done)
+	} else {
+		b.Confirm(ClassPerf, to, done) // or any other class that travels by LID
+	}
 	b.Wait()
 	return resolved, err
 }
 
-// resolve calls done, at once or from a callback, with the resolved address.
-func (b *Batch) resolve(to Addr, done func(Addr, error)) {
+// lookUp calls done, at once or from a callback, with an address that has its LID.
+func (b *Batch) lookUp(to Addr, done func(Addr, error)) {
 	local := b.pp.local.Load()
 	switch {
 	case !to.IsValid():
@@ -33,7 +40,8 @@ func (b *Batch) resolve(to Addr, done func(Addr, error)) {
 	case to.name <= nameLID || to.lid.IsUnicast():
 		done(to, nil)
 	case to.GUID() == local.GUID:
-		if to.lid = b.pp.refresh(local).LID; !to.lid.IsUnicast() {
+		to.lid = b.pp.refresh(local).LID
+		if !to.lid.IsUnicast() {
 			done(to, fmt.Errorf("%s port %d has no LID: is a subnet manager running?", local.Device, local.Number))
 			return
 		}
@@ -63,7 +71,7 @@ func (b *Batch) askSA(to Addr, done func(Addr, error)) {
 			done(to, fmt.Errorf("look up %v: %w", to, err))
 			return
 		}
-		to.lid, to.sl = query.dlid, query.sl
+		to.lid, to.sl = query.dlid, cmp.Or(to.sl, query.sl)
 		done(to, nil)
 	})
 }
@@ -73,7 +81,7 @@ func (l *localPort) locateSM(to Addr) (Addr, error) {
 	if !l.SMLID.IsUnicast() {
 		return to, fmt.Errorf("%s port %d knows no subnet manager: is one running, and the link up?", l.Device, l.Number)
 	}
-	to.lid, to.sl = l.SMLID, l.SMSL
+	to.lid, to.sl = l.SMLID, cmp.Or(to.sl, l.SMSL)
 	return to, nil
 }
 

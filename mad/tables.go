@@ -2,12 +2,15 @@ package mad
 
 import "github.com/go-infiniband/ib/umad"
 
+// NoPort is the entry of a LID that a switch does not forward.
+const NoPort uint8 = 255
+
 // LinearForwardingTable is one block of a switch's unicast routes. The attribute
 // modifier is the block number, LID/64.
 //
 //mad:attribute class=ClassSubn id=0x0019 size=64
 type LinearForwardingTable struct {
-	// Ports holds the output port for each LID of the block, or 255 for none.
+	// Ports holds the output port for each LID of the block, or [NoPort].
 	Ports [64]uint8 `mad:"0,8,64"`
 }
 

@@ -4,17 +4,15 @@ import (
 	"context"
 
 	"github.com/go-infiniband/ib/mad"
-	"github.com/go-infiniband/ib/umad"
 )
 
 // A Client sends SMPs through a port pair. It is safe for concurrent use.
 type Client struct {
-	pp       *mad.PortPair
-	localLID umad.LID // a hint, checked before use
+	pp *mad.PortPair
 }
 
 // New returns a client that uses pp. It holds nothing that needs closing.
-func New(pp *mad.PortPair) *Client { return &Client{pp: pp, localLID: pp.Pair().GSI.LID} }
+func New(pp *mad.PortPair) *Client { return &Client{pp: pp} }
 
 // PortPair returns the pair that c uses.
 func (c *Client) PortPair() *mad.PortPair { return c.pp }

@@ -106,7 +106,7 @@ func TestUpdateWritesOnlyWhatWasEdited(t *testing.T) {
 	port := fab.Node("leaf1").Port(2)
 	want := port.Info()
 	want.HOQLife = 7
-	got, err := c.UpdatePort(t.Context(), lidOf(fab, "leaf1"), 2, func(p smp.Port) error {
+	got, err := c.UpdatePort(t.Context(), lidOf(fab, "leaf1"), 2, func(p *smp.Port) error {
 		p.Info.HOQLife = 7
 		return nil
 	})
@@ -131,15 +131,5 @@ func TestUpdateFailures(t *testing.T) {
 	_, err := smp.Update(t.Context(), c, lidOf(fab, "leaf1"), 0, func(*mad.SwitchInfo) error { return refuse })
 	if !errors.Is(err, refuse) || fab.Counts().Sets != 0 {
 		t.Errorf("a refused edit gave %v and %d Sets", err, fab.Counts().Sets)
-	}
-
-	fab.Inject(sim.Rule{Method: mad.MethodSet, DropReply: true})
-	_, err = smp.Update(t.Context(), c, lidOf(fab, "leaf1"), 0, func(s *mad.SwitchInfo) error {
-		s.LifeTimeValue = 3
-		return nil
-	})
-	now, _ := c.SwitchInfo(t.Context(), lidOf(fab, "leaf1"))
-	if !errors.Is(err, mad.ErrOutcomeUnknown) || now.LifeTimeValue != 3 {
-		t.Errorf("a Set whose reply was lost gave %v, and the value is %d", err, now.LifeTimeValue)
 	}
 }

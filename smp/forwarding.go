@@ -1,21 +1,19 @@
 package smp
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/go-infiniband/ib/mad"
+	"github.com/go-infiniband/ib/mad/bulk"
 	"github.com/go-infiniband/ib/umad"
 )
 
 // A Switch is what reading a switch's forwarding tables takes. It comes from
 // [Client.Switch] or from a scan.
 type Switch struct {
-	// Addr is resolved; see [Client.Resolve].
+	// Addr is a hint, which a read confirms against GUID.
 	Addr     mad.Addr
 	GUID     umad.GUID
 	NumPorts uint8
@@ -54,142 +52,93 @@ func anyContains(ranges []LIDRange, lid umad.LID) bool {
 	return slices.ContainsFunc(ranges, func(r LIDRange) bool { return r.Contains(lid) })
 }
 
-// A Hole is a part of one switch's table that could not be read.
-type Hole struct {
-	Switch umad.GUID
-	Addr   mad.Addr
-	LIDs   LIDRange
-	Err    error
+// A table is a forwarding table that is read in blocks.
+type table interface {
+	// plan empties the table for a switch, and returns its number of blocks.
+	plan(sw *Switch) int
+	// block returns the request for a block, the LIDs that it covers, and a
+	// function that stores the reply.
+	block(i int) (req mad.Request, lids LIDRange, store func())
+	// forget marks LIDs as unread.
+	forget(lids LIDRange)
 }
 
-// A PartialError comes with tables that have holes, and lists them.
-type PartialError struct {
-	Holes []Hole
-}
-
-// Is matches [mad.ErrPartial].
-func (e *PartialError) Is(target error) bool { return target == mad.ErrPartial }
-
-// Error names every hole, one on a line.
-func (e *PartialError) Error() string {
-	var b strings.Builder
-	b.WriteString("the forwarding tables are incomplete:")
-	for _, h := range e.Holes {
-		fmt.Fprintf(&b, "\n  switch %v, LIDs %v: %v", h.Switch, h.LIDs, h.Err)
+// readTables fills a table for each switch, and reports their holes.
+func (c *Client) readTables(ctx context.Context, switches []Switch, tableOf func(i int) table) error {
+	jobs := make([]bulk.Job, len(switches))
+	tables := make([]table, len(switches))
+	for i, sw := range switches {
+		tables[i] = tableOf(i)
+		jobs[i] = tableJob(sw, tables[i])
 	}
-	return b.String()
-}
+	_ = bulk.Read(ctx, c.pp, jobs) // the holes below name the LIDs
 
-// Unwrap returns the cause of each hole.
-func (e *PartialError) Unwrap() []error {
-	causes := make([]error, len(e.Holes))
-	for i, h := range e.Holes {
-		causes[i] = h.Err
-	}
-	return causes
-}
-
-const (
-	// maxQueued bounds the memory of a bulk read, well above what fills a window.
-	maxQueued = 256
-	// perSwitch requests are queued for each switch, so that its window never
-	// waits for a callback.
-	perSwitch = 4
-	// A switch is given up after this many unanswered blocks in a row.
-	maxSilent = 2
-)
-
-// A blockRead is the request for one block of a table.
-type blockRead struct {
-	attr     mad.Attribute
-	modifier uint32
-	lids     LIDRange
-	store    func()
-}
-
-// A tableRead is the progress of reading one switch's table.
-type tableRead struct {
-	sw     *Switch
-	blocks int
-	block  func(i int) blockRead
-	unread *[]LIDRange
-
-	next   int
-	silent int
-	gaveUp error
-	holes  []Hole
-}
-
-// readTables reads the tables side by side, and reports their holes.
-func (c *Client) readTables(ctx context.Context, reads []tableRead) error {
-	b := c.pp.Batch(ctx)
-	for i := range reads {
-		for b.Len() >= maxQueued {
-			b.Next()
+	var holes []umad.Hole
+	for i, t := range tables {
+		job := &jobs[i]
+		gaps := missedRanges(job, t)
+		for _, gap := range gaps {
+			t.forget(gap.lids)
+			holes = append(holes, umad.Hole{Node: switches[i].GUID, What: fmt.Sprint("LIDs ", gap.lids), Err: gap.err})
 		}
-		for range perSwitch {
-			reads[i].advance(ctx, b)
+		if len(gaps) == 0 && job.Err() != nil {
+			holes = append(holes, umad.Hole{Node: switches[i].GUID, What: "the table's size", Err: job.Err()})
 		}
 	}
-	b.Wait()
-
-	var partial PartialError
-	for i := range reads {
-		for _, h := range reads[i].mergedHoles() {
-			partial.Holes = append(partial.Holes, h)
-			*reads[i].unread = append(*reads[i].unread, h.LIDs)
-		}
-	}
-	if len(partial.Holes) == 0 {
-		return nil
-	}
-	return &partial
+	return umad.Partial("the read of the forwarding tables", holes...)
 }
 
-// advance asks for the next block, if there is one.
-func (t *tableRead) advance(ctx context.Context, b *mad.Batch) {
-	if t.next == t.blocks {
-		return
+// tableJob reads SwitchInfo again before the blocks, since the table may have grown.
+func tableJob(sw Switch, t table) bulk.Job {
+	to := sw.Addr
+	if _, beyond := to.Split(); beyond.Len() == 0 && to.GUID() == 0 && sw.GUID != 0 {
+		to = to.WithGUID(sw.GUID)
 	}
-	r := t.block(t.next)
-	if err := cmp.Or(t.gaveUp, ctx.Err()); err != nil {
-		t.miss(LIDRange{r.lids.First, t.block(t.blocks - 1).lids.Last}, err)
-		t.next = t.blocks
-		return
+	return bulk.Job{
+		To: to, Class: mad.ClassSubn, Parts: t.plan(&sw),
+		Open: func(b *mad.Batch, j *bulk.Job, done func(error)) {
+			sw.Info = mad.SwitchInfo{}
+			b.Go(mad.Request{To: j.To, Attr: &sw.Info}, func(err error) {
+				if err == nil {
+					j.Parts = t.plan(&sw)
+				}
+				done(err)
+			})
+		},
+		Read: func(b *mad.Batch, j *bulk.Job, part int, done func(error)) {
+			req, _, store := t.block(part)
+			req.To = j.To
+			b.Go(req, func(err error) {
+				if err == nil {
+					store()
+				}
+				done(err)
+			})
+		},
 	}
-	t.next++
-	b.Go(mad.Request{To: t.sw.Addr, Attr: r.attr, Modifier: r.modifier}, func(err error) {
+}
+
+// A gap is a run of blocks that could not be read, with the first one's cause.
+type gap struct {
+	lids LIDRange
+	err  error
+}
+
+func missedRanges(job *bulk.Job, t table) []gap {
+	var gaps []gap
+	for part := range job.Parts {
+		err := job.Missed(part)
 		if err == nil {
-			t.silent = 0
-			r.store()
-		} else {
-			t.miss(r.lids, err)
+			continue
 		}
-		if errors.Is(err, mad.ErrTimeout) {
-			if t.silent++; t.silent >= maxSilent {
-				t.gaveUp = err
-			}
-		}
-		t.advance(ctx, b)
-	})
-}
-
-func (t *tableRead) miss(lids LIDRange, err error) {
-	t.holes = append(t.holes, Hole{Switch: t.sw.GUID, Addr: t.sw.Addr, LIDs: lids, Err: err})
-}
-
-// mergedHoles returns the holes in order, with those that touch made one.
-func (t *tableRead) mergedHoles() []Hole {
-	slices.SortStableFunc(t.holes, func(a, b Hole) int { return cmp.Compare(a.LIDs.First, b.LIDs.First) })
-	var merged []Hole
-	for _, h := range t.holes {
-		if n := len(merged); n > 0 && h.LIDs.First <= merged[n-1].LIDs.Last+1 {
-			merged[n-1].LIDs.Last = max(merged[n-1].LIDs.Last, h.LIDs.Last)
+		_, lids, _ := t.block(part)
+		if n := len(gaps); n > 0 && lids.First <= gaps[n-1].lids.Last+1 {
+			gaps[n-1].lids.Last = lids.Last
 		} else {
-			merged = append(merged, h)
+			gaps = append(gaps, gap{lids, err})
 		}
 	}
-	return merged
+	return gaps
 }
 
 // blockOf returns the part of r that lies in the block of the given size that

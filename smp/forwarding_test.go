@@ -42,8 +42,8 @@ func TestFailedBlockIsAHole(t *testing.T) {
 	leaf.SetRoute(200, 1)
 	fab.Inject(sim.Rule{Attr: lftID, Drop: true, Match: func(m mad.Message) bool { return m.Header().Modifier == 1 }})
 	table, err := c.LFT(t.Context(), mad.ToLID(leaf.LID()))
-	var partial *smp.PartialError
-	if !errors.As(err, &partial) || !errors.Is(err, mad.ErrTimeout) || !strings.Contains(err.Error(), leaf.GUID().String()+", LIDs 0x40-0x7f") {
+	var partial *umad.PartialError
+	if !errors.As(err, &partial) || !errors.Is(err, mad.ErrTimeout) || !strings.Contains(err.Error(), leaf.GUID().String()+": LIDs 0x40-0x7f") {
 		t.Fatalf("got %v", err)
 	}
 	for lid, want := range map[umad.LID]bool{1: true, 63: true, 65: false, 70: false, 128: true, 200: true, 999: true} {
@@ -99,7 +99,7 @@ func TestLFTRange(t *testing.T) {
 	tables, err := c.LFTs(t.Context(), all, smp.LIDRange{First: 127, Last: 130})
 	check(t, err)
 	want := []smp.LIDRange{{First: 0, Last: 126}, {First: 131, Last: 900}}
-	if diff := cmp.Diff(want, tables[0].Unread); diff != "" || tables[0].Ports[130] != 2 || fab.Counts().MADs != 2 {
+	if diff := cmp.Diff(want, tables[0].Unread); diff != "" || tables[0].Ports[130] != 2 || fab.Counts().MADs != 2+3 { // two blocks, SwitchInfo, and the GUID before and after
 		t.Errorf("%d MADs: %s", fab.Counts().MADs, diff)
 	}
 }
@@ -120,7 +120,7 @@ func TestMFT(t *testing.T) {
 	// Without one of its masks, a group's other ports would pass for all of them.
 	fab.Inject(sim.Rule{Drop: true, Match: func(m mad.Message) bool { return m.Header().Modifier == 8<<28|1 }})
 	table, err = c.MFT(t.Context(), mad.ToLID(spine.LID()))
-	if ports, known := table.Ports(0xc020); known || ports != nil || !errors.As(err, new(*smp.PartialError)) || !errors.Is(err, mad.ErrPartial) {
+	if ports, known := table.Ports(0xc020); known || ports != nil || !errors.As(err, new(*umad.PartialError)) || !errors.Is(err, mad.ErrPartial) {
 		t.Errorf("ports %v, known %v, %v", ports, known, err)
 	}
 	if text, err := json.Marshal(table); err != nil || !strings.Contains(string(text), `{"49153":[0,15,16,144]}`) {

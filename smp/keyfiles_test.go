@@ -43,7 +43,7 @@ func TestProtectedFabric(t *testing.T) {
 		if changes := discover.Diff(fab.Topology(), found); len(changes) > 0 {
 			t.Errorf("with keys: %v", changes)
 		}
-		_, err = c.UpdatePort(t.Context(), mad.ToGUID(fab.Node("host3").Port(1).GUID()), 1, func(smp.Port) error { return nil })
+		_, err = c.UpdatePort(t.Context(), mad.ToGUID(fab.Node("host3").Port(1).GUID()), 1, func(*smp.Port) error { return nil })
 		check(t, err)
 		key := keys.Keys[fab.Node("host3").Port(1).GUID()]
 		if key == 0 || fab.Node("host3").Port(1).Info().MKey != key || fab.Counts().Timeouts != 0 {

@@ -5,13 +5,12 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/go-infiniband/ib/internal/lft"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
 )
 
 // NoPort is the entry of a LID that a switch does not forward.
-const NoPort uint8 = lft.NoPort
+const NoPort uint8 = mad.NoPort
 
 // An LFT is a switch's linear forwarding table.
 type LFT struct {
@@ -36,7 +35,7 @@ func (t *LFT) Port(lid umad.LID) (port uint8, known bool) {
 	return port, port != NoPort || !anyContains(t.Unread, lid)
 }
 
-// LFT returns a switch's whole linear forwarding table. With a [*PartialError]
+// LFT returns a switch's whole linear forwarding table. With a [*umad.PartialError]
 // the table is usable, and has holes.
 func (c *Client) LFT(ctx context.Context, to mad.Addr) (LFT, error) {
 	sw, err := c.Switch(ctx, to)
@@ -49,33 +48,52 @@ func (c *Client) LFT(ctx context.Context, to mad.Addr) (LFT, error) {
 
 // LFTs reads a range of the linear forwarding tables of many switches at once,
 // and returns one table for each. The zero range is the whole table. The only
-// error is a [*PartialError], also when the context ends.
+// error is a [*umad.PartialError], also when the context ends.
+//
+// Each switch's GUID is confirmed before and after its table is read. Where a
+// route has gone stale, the switch is looked for by its LID, if its address has one.
 func (c *Client) LFTs(ctx context.Context, switches []Switch, lids LIDRange) ([]LFT, error) {
 	tables := make([]LFT, len(switches))
-	reads := make([]tableRead, len(switches))
-	for i := range switches {
-		top := min(switches[i].Info.LinearFDBTop, umad.MaxUnicastLID)
-		want := LIDRange{lids.First, min(cmp.Or(lids.Last, top), top)}
-		t := &tables[i]
-		t.Ports = bytes.Repeat([]byte{NoPort}, int(top)+1)
-		if want.First > 0 {
-			t.Unread = append(t.Unread, LIDRange{0, min(want.First-1, top)})
-		}
-		if want.Last < top {
-			t.Unread = append(t.Unread, LIDRange{want.Last + 1, top})
-		}
-		reads[i] = tableRead{
-			sw: &switches[i], blocks: want.blocks(lft.BlockSize), unread: &t.Unread,
-			block: func(n int) blockRead { return t.read(want.blockOf(n, lft.BlockSize)) },
-		}
-	}
-	return tables, c.readTables(ctx, reads)
+	err := c.readTables(ctx, switches, func(i int) table { return &lftRead{LFT: &tables[i], asked: lids} })
+	return tables, err
 }
 
-func (t *LFT) read(lids LIDRange) blockRead {
-	block, first := new(mad.LinearForwardingTable), int(lids.First)
-	return blockRead{
-		attr: block, modifier: uint32(first / lft.BlockSize), lids: lids,
-		store: func() { copy(t.Ports[first:int(lids.Last)+1], block.Ports[first%lft.BlockSize:]) },
+// lftBlockSize is the number of LIDs in one block of a linear table.
+const lftBlockSize = len(mad.LinearForwardingTable{}.Ports)
+
+// An lftRead is an LFT that is being read.
+type lftRead struct {
+	*LFT
+	asked LIDRange
+	lids  LIDRange // as far as the switch has them
+}
+
+func (t *lftRead) plan(sw *Switch) int {
+	top := min(sw.Info.LinearFDBTop, umad.MaxUnicastLID)
+	t.lids = LIDRange{t.asked.First, min(cmp.Or(t.asked.Last, top), top)}
+	if len(t.Ports) != int(top)+1 {
+		t.Ports = bytes.Repeat([]byte{NoPort}, int(top)+1)
 	}
+	t.Unread = nil
+	if t.lids.First > 0 {
+		t.Unread = append(t.Unread, LIDRange{0, min(t.lids.First-1, top)})
+	}
+	if t.lids.Last < top {
+		t.Unread = append(t.Unread, LIDRange{t.lids.Last + 1, top})
+	}
+	return t.lids.blocks(lftBlockSize)
+}
+
+func (t *lftRead) block(i int) (mad.Request, LIDRange, func()) {
+	lids := t.lids.blockOf(i, lftBlockSize)
+	block, first := new(mad.LinearForwardingTable), int(lids.First)
+	store := func() { copy(t.Ports[first:int(lids.Last)+1], block.Ports[first%lftBlockSize:]) }
+	return mad.Request{Attr: block, Modifier: uint32(first / lftBlockSize)}, lids, store
+}
+
+func (t *lftRead) forget(lids LIDRange) {
+	for lid := lids.First; lid <= lids.Last; lid++ {
+		t.Ports[lid] = NoPort
+	}
+	t.Unread = append(t.Unread, lids)
 }

@@ -31,7 +31,7 @@ func (t *MFT) Ports(lid umad.LID) (ports []uint8, known bool) {
 }
 
 // MFT returns a switch's whole multicast forwarding table. With a
-// [*PartialError] the table is usable, and has holes.
+// [*umad.PartialError] the table is usable, and has holes.
 func (c *Client) MFT(ctx context.Context, to mad.Addr) (MFT, error) {
 	sw, err := c.Switch(ctx, to)
 	if err != nil {
@@ -45,25 +45,14 @@ func (c *Client) MFT(ctx context.Context, to mad.Addr) (MFT, error) {
 // above a table's top, where the switch ignores its entries, up to its capacity.
 func (c *Client) MFTs(ctx context.Context, switches []Switch, lids LIDRange) ([]MFT, error) {
 	tables := make([]MFT, len(switches))
-	reads := make([]tableRead, len(switches))
-	masks := make([]map[umad.LID]*portMasks, len(switches))
-	for i := range switches {
-		sw, t := &switches[i], &tables[i]
-		t.LIDs = multicastRange(&sw.Info, lids)
-		masks[i] = make(map[umad.LID]*portMasks)
-		positions := int(sw.NumPorts)/portsPerMask + 1
-		reads[i] = tableRead{
-			sw: sw, blocks: t.LIDs.blocks(mftBlockSize) * positions, unread: &t.Unread,
-			block: func(n int) blockRead {
-				return readMasks(masks[i], t.LIDs.blockOf(n/positions, mftBlockSize), n%positions)
-			},
-		}
-	}
-	err := c.readTables(ctx, reads)
-	for i := range tables {
-		t := &tables[i]
+	reads := make([]mftRead, len(switches))
+	err := c.readTables(ctx, switches, func(i int) table {
+		reads[i] = mftRead{MFT: &tables[i], asked: lids, masks: make(map[umad.LID]*portMasks)}
+		return &reads[i]
+	})
+	for i, t := range reads {
 		t.Groups = make(map[umad.LID][]uint8)
-		for lid, m := range masks[i] {
+		for lid, m := range t.masks {
 			if ports := m.ports(switches[i].NumPorts); ports != nil && !anyContains(t.Unread, lid) {
 				t.Groups[lid] = ports
 			}
@@ -71,6 +60,38 @@ func (c *Client) MFTs(ctx context.Context, switches []Switch, lids LIDRange) ([]
 	}
 	return tables, err
 }
+
+// An mftRead is an MFT that is being read.
+type mftRead struct {
+	*MFT
+	asked     LIDRange
+	positions int // the blocks that it takes to cover the switch's ports
+	masks     map[umad.LID]*portMasks
+}
+
+func (t *mftRead) plan(sw *Switch) int {
+	t.LIDs, t.positions = multicastRange(&sw.Info, t.asked), int(sw.NumPorts)/portsPerMask+1
+	return t.LIDs.blocks(mftBlockSize) * t.positions
+}
+
+func (t *mftRead) block(i int) (mad.Request, LIDRange, func()) {
+	lids, position := t.LIDs.blockOf(i/t.positions, mftBlockSize), i%t.positions
+	block := new(mad.MulticastForwardingTable)
+	modifier := uint32(position)<<28 | uint32(int(lids.First-umad.MinMulticastLID)/mftBlockSize)
+	store := func() {
+		for lid := lids.First; lid <= lids.Last; lid++ {
+			if mask := block.PortMasks[int(lid)%mftBlockSize]; mask != 0 {
+				if t.masks[lid] == nil {
+					t.masks[lid] = new(portMasks)
+				}
+				t.masks[lid][position] = mask
+			}
+		}
+	}
+	return mad.Request{Attr: block, Modifier: modifier}, lids, store
+}
+
+func (t *mftRead) forget(lids LIDRange) { t.Unread = append(t.Unread, lids) }
 
 // multicastRange limits a range to what a switch has.
 func multicastRange(info *mad.SwitchInfo, lids LIDRange) LIDRange {
@@ -94,19 +115,4 @@ func (m *portMasks) ports(last uint8) []uint8 {
 		}
 	}
 	return ports
-}
-
-func readMasks(into map[umad.LID]*portMasks, lids LIDRange, position int) blockRead {
-	block := new(mad.MulticastForwardingTable)
-	modifier := uint32(position)<<28 | uint32(int(lids.First-umad.MinMulticastLID)/mftBlockSize)
-	return blockRead{attr: block, modifier: modifier, lids: lids, store: func() {
-		for lid := lids.First; lid <= lids.Last; lid++ {
-			if mask := block.PortMasks[int(lid)%mftBlockSize]; mask != 0 {
-				if into[lid] == nil {
-					into[lid] = new(portMasks)
-				}
-				into[lid][position] = mask
-			}
-		}
-	}}
 }

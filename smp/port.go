@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/speed"
@@ -28,23 +29,28 @@ func (c *Client) Port(ctx context.Context, to mad.Addr, port uint8) (Port, error
 	return p, err
 }
 
-// readPort also returns the bytes of p.Info and p.Mlnx.
-func (c *Client) readPort(ctx context.Context, to mad.Addr, port uint8) (p Port, info, mlnx *mad.Raw, err error) {
-	if p.Addr, p.Node, err = c.identify(ctx, to, port); err != nil {
+// readPort also returns the drafts of p.Info and, if there is one, p.Mlnx.
+func (c *Client) readPort(ctx context.Context, to mad.Addr, port uint8) (p Port, info, mlnx *draft, err error) {
+	p.Addr, p.Node, err = c.identify(ctx, to, port)
+	if err != nil {
 		return Port{}, nil, nil, err
 	}
+	to = pinned(p.Addr, &p.Node)
 	p.Number, p.Info = port, new(mad.PortInfo)
-	if info, err = c.getRaw(ctx, p.Addr, p.Info, uint32(port)); err != nil {
+	info, err = c.readDraft(ctx, to, p.Info, uint32(port))
+	if err != nil {
 		return Port{}, nil, nil, err
 	}
 	if p.Node.NodeType == umad.NodeSwitch {
-		if p.Port0 = new(*p.Info); port != 0 {
-			err = c.pp.Get(ctx, p.Addr, p.Port0, 0)
+		p.Port0 = new(*p.Info)
+		if port != 0 {
+			p.Port0 = new(mad.PortInfo)
+			err = c.pp.Get(ctx, to, p.Port0, 0)
 		}
 	}
 	if err == nil && p.Node.HasMlnxExtPortInfo() {
 		p.Mlnx = new(mad.MlnxExtPortInfo)
-		mlnx, err = c.getRaw(ctx, p.Addr, p.Mlnx, uint32(port))
+		mlnx, err = c.readDraft(ctx, to, p.Mlnx, uint32(port))
 		if _, refused := errors.AsType[mad.Status](err); refused {
 			p.Mlnx, err = nil, nil // the model is only a hint
 		}
@@ -65,32 +71,46 @@ const extendedSpeeds = 1 << 31
 //
 // The enabled widths and speeds are commands, so edit sees them as zero. Read
 // them with [Client.Port].
-func (c *Client) UpdatePort(ctx context.Context, to mad.Addr, port uint8, edit func(Port) error) (Port, error) {
+//
+// An edit that could not be written is refused with [mad.ErrBadRequest]: one of
+// any other field, or of Mlnx without its StateChangeEnable.
+func (c *Client) UpdatePort(ctx context.Context, to mad.Addr, port uint8, edit func(*Port) error) (Port, error) {
 	p, info, mlnx, err := c.readPort(ctx, to, port)
 	if err != nil {
 		return Port{}, err
 	}
-	modifier, draft := uint32(port), p
+	modifier := uint32(port)
 	if p.HasExt() {
 		modifier |= extendedSpeeds
 	}
-	p.Info.ClearCommands()
-	if p.Mlnx != nil {
-		draft.Mlnx = new(*p.Mlnx)
-		draft.Mlnx.ClearCommands()
+	info.clearCommands()
+	if mlnx != nil {
+		mlnx.clearCommands()
 	}
-	if err := edit(draft); err != nil {
+	edited := p.clone()
+	if err := edit(&edited); err != nil {
+		return Port{}, err
+	}
+	if err := checkEdit(&p, &edited); err != nil {
+		return Port{}, err
+	}
+	*p.Info = *edited.Info
+	if mlnx != nil {
+		*p.Mlnx = *edited.Mlnx
+	}
+	if err := info.validate(); err != nil {
 		return Port{}, err
 	}
 
-	setsMlnx := p.Mlnx != nil && draft.Mlnx.StateChangeEnable != 0
+	setsMlnx := mlnx != nil && p.Mlnx.StateChangeEnable != 0
 	if setsMlnx {
-		p.Mlnx = draft.Mlnx
-		if err := c.setRaw(ctx, p.Addr, p.Mlnx, uint32(port), mlnx); err != nil {
+		if err := c.write(ctx, mlnx, uint32(port)); err != nil {
 			return Port{}, err
 		}
+	} else if mlnx != nil {
+		p.Mlnx.Decode(mlnx.read)
 	}
-	if err := c.setRaw(ctx, p.Addr, p.Info, modifier, info); err != nil {
+	if err := c.write(ctx, info, modifier); err != nil {
 		if setsMlnx {
 			err = fmt.Errorf("the enabled FDR10 speeds are now %v, but the rest failed: %w", p.Mlnx.LinkSpeedEnabled, err)
 		}
@@ -102,11 +122,54 @@ func (c *Client) UpdatePort(ctx context.Context, to mad.Addr, port uint8, edit f
 	return p, nil
 }
 
+// clone returns p with copies of its attributes.
+func (p Port) clone() Port {
+	p.Info = new(*p.Info)
+	if p.Port0 != nil {
+		p.Port0 = new(*p.Port0)
+	}
+	if p.Mlnx != nil {
+		p.Mlnx = new(*p.Mlnx)
+	}
+	return p
+}
+
+// checkEdit refuses an edit of which something would be dropped.
+func checkEdit(before, after *Port) error {
+	refuse := func(what string) error { return fmt.Errorf("%w: the edit %s", mad.ErrBadRequest, what) }
+	switch {
+	case after.Info == nil || (after.Mlnx == nil) != (before.Mlnx == nil) || (after.Port0 == nil) != (before.Port0 == nil):
+		return refuse("added or removed an attribute")
+	case after.Addr != before.Addr || after.Node != before.Node || after.Number != before.Number:
+		return refuse("changed Addr, Node or Number, which are not written")
+	case after.Port0 != nil && *after.Port0 != *before.Port0:
+		return refuse("changed Port0, which is not written: update Info of port 0")
+	case after.Mlnx != nil && after.Mlnx.StateChangeEnable == 0 && *after.Mlnx != *before.Mlnx:
+		return refuse("changed Mlnx without setting its StateChangeEnable")
+	}
+	return nil
+}
+
+// enabledAsPolling returns the PortInfo now, with the physical state Polling if
+// the port has left the state Disabled since before. That is all that the
+// command Polling can show, since the link may have trained already.
+func enabledAsPolling(before, now []byte) []byte {
+	var was, is mad.PortInfo
+	was.Decode(before)
+	is.Decode(now)
+	if was.PortPhysicalState == umad.PhysDisabled && is.PortPhysicalState != umad.PhysDisabled {
+		now = slices.Clone(now)
+		is.PortPhysicalState = umad.PhysPolling
+		is.Encode(now)
+	}
+	return now
+}
+
 // EnableRates sets the widths and speeds that a port offers, by the rules of
 // [speed.Port.Enable], and returns the port as it then is. The link keeps its
 // rate until it next trains.
 func (c *Client) EnableRates(ctx context.Context, to mad.Addr, port uint8, rates speed.Rates) (Port, error) {
-	return c.UpdatePort(ctx, to, port, func(p Port) error { return p.Enable(rates) })
+	return c.UpdatePort(ctx, to, port, func(p *Port) error { return p.Enable(rates) })
 }
 
 // CounterPorts lists the ports of a node that have performance counters: those

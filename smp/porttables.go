@@ -69,14 +69,20 @@ func (c *Client) VLArbitration(ctx context.Context, to mad.Addr, port uint8) (lo
 	return low, high, nil
 }
 
-// identify resolves an address, and checks that its node has the port.
+// identify resolves an address, and checks that its node is the one named and
+// has the port.
 func (c *Client) identify(ctx context.Context, to mad.Addr, port uint8) (mad.Addr, mad.NodeInfo, error) {
 	to, err := c.Resolve(ctx, to)
 	if err != nil {
 		return to, mad.NodeInfo{}, err
 	}
 	node, err := c.NodeInfo(ctx, to)
-	if err == nil && port > node.NumPorts {
+	_, beyond := to.Split()
+	switch guid := to.GUID(); {
+	case err != nil:
+	case guid != 0 && beyond.Len() == 0 && !node.HasGUID(guid):
+		err = fmt.Errorf("%v: %w, whose GUID is %v", to, ErrWrongPort, node.PortGUID)
+	case port > node.NumPorts:
 		err = fmt.Errorf("the node at %v has no port %d: it has %d", to, port, node.NumPorts)
 	}
 	return to, node, err

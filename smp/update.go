@@ -1,62 +1,149 @@
 package smp
 
 import (
+	"bytes"
 	"context"
+	"errors"
+	"slices"
 
 	"github.com/go-infiniband/ib/mad"
 )
 
 // Update reads an attribute, lets edit change it, writes it back, and returns
-// what the node then holds. If edit fails, nothing is written. For a PortInfo
-// use [Client.UpdatePort].
+// what the node then holds. If edit fails, or leaves a value that does not fit
+// its field, nothing is written. For a PortInfo use [Client.UpdatePort].
 //
 // Bits that T does not model are written as they were read. If T has a method
 // ClearCommands, it is called before edit, so that fields which act when written
 // back, such as a port's state, mean "no change" unless edit sets them.
 //
-// The three steps are not atomic: a subnet manager can write between them. An
-// error that matches [mad.ErrOutcomeUnknown] may have changed the node.
+// The write goes only to the node that was read, and is sent once. If its reply
+// is lost, the attribute is read back, and unless that shows the change, the
+// error matches [mad.ErrOutcomeUnknown]. The steps are not atomic: a subnet
+// manager can write between them.
 func Update[T any, P AttributeOf[T]](ctx context.Context, c *Client, to mad.Addr, modifier uint32,
 	edit func(P) error,
 ) (T, error) {
 	var value, none T
-	attr := P(&value)
-	to, err := c.Resolve(ctx, to)
+	to, node, err := c.identify(ctx, to, 0)
 	if err != nil {
 		return none, err
 	}
-	raw, err := c.getRaw(ctx, to, attr, modifier)
+	d, err := c.readDraft(ctx, pinned(to, &node), P(&value), modifier)
 	if err != nil {
 		return none, err
 	}
-	if commands, ok := mad.Attribute(attr).(interface{ ClearCommands() }); ok {
-		commands.ClearCommands()
-	}
-	if err := edit(attr); err != nil {
+	d.clearCommands()
+	if err := edit(&value); err != nil {
 		return none, err
 	}
-	if err := c.setRaw(ctx, to, attr, modifier, raw); err != nil {
+	if err := c.write(ctx, d, modifier); err != nil {
 		return none, err
 	}
 	return value, nil
 }
 
-// getRaw reads attr, and also returns its bytes.
-func (c *Client) getRaw(ctx context.Context, to mad.Addr, attr mad.Attribute, modifier uint32) (*mad.Raw, error) {
+// pinned returns to with the GUID of the node that answered there, so that a
+// write reaches no other. The end of a combined route cannot be named.
+func pinned(to mad.Addr, node *mad.NodeInfo) mad.Addr {
+	if _, beyond := to.Split(); beyond.Len() > 0 || to.GUID() != 0 {
+		return to
+	}
+	return to.WithGUID(node.PortGUID)
+}
+
+// A draft is an attribute that was read in order to be changed.
+type draft struct {
+	to       mad.Addr
+	attr     mad.Attribute
+	modifier uint32
+	read     []byte // as the node gave it
+	neutral  []byte // the same without commands: writing it would change nothing
+}
+
+func (c *Client) readDraft(ctx context.Context, to mad.Addr, attr mad.Attribute, modifier uint32) (*draft, error) {
 	raw := &mad.Raw{Attr: attr.Spec()}
 	if err := c.pp.Get(ctx, to, raw, modifier); err != nil {
 		return nil, err
 	}
 	attr.Decode(raw.Data)
-	return raw, nil
+	return &draft{to: to, attr: attr, modifier: modifier, read: raw.Data}, nil
 }
 
-// setRaw writes attr over the bytes that getRaw returned, and reads the reply into it.
-func (c *Client) setRaw(ctx context.Context, to mad.Addr, attr mad.Attribute, modifier uint32, raw *mad.Raw) error {
-	attr.Encode(raw.Data)
-	if err := c.pp.Set(ctx, to, raw, modifier); err != nil {
+// clearCommands readies d.attr for editing.
+func (d *draft) clearCommands() {
+	if commands, ok := d.attr.(interface{ ClearCommands() }); ok {
+		commands.ClearCommands()
+	}
+	d.neutral = slices.Clone(d.read)
+	d.attr.Encode(d.neutral)
+}
+
+func (d *draft) validate() error {
+	if v, ok := d.attr.(mad.Validator); ok {
+		return v.Validate()
+	}
+	return nil
+}
+
+// write sends d.attr over the bytes that were read, and leaves in it what the
+// node then holds.
+func (c *Client) write(ctx context.Context, d *draft, modifier uint32) error {
+	if err := d.validate(); err != nil {
 		return err
 	}
-	attr.Decode(raw.Data)
+	sent := slices.Clone(d.read)
+	d.attr.Encode(sent)
+	raw := &mad.Raw{Attr: d.attr.Spec(), Data: sent}
+	err := c.pp.Set(ctx, d.to, raw, modifier)
+	if errors.Is(err, mad.ErrOutcomeUnknown) {
+		raw.Data = nil
+		if c.readBack(ctx, d, raw) && d.shows(sent, raw.Data) {
+			err = nil
+		}
+	}
+	if err != nil {
+		return err
+	}
+	d.attr.Decode(raw.Data)
 	return nil
+}
+
+// readBack reports whether it could read the attribute again, from the same node.
+func (c *Client) readBack(ctx context.Context, d *draft, into *mad.Raw) bool {
+	if err := c.pp.Get(ctx, d.to, into, d.modifier); err != nil {
+		return false
+	}
+	_, err := c.pp.Confirm(ctx, mad.ClassSubn, d.to)
+	return err == nil
+}
+
+// shows reports whether the attribute, as it is now, has every change that was sent.
+func (d *draft) shows(sent, now []byte) bool {
+	if _, isPort := d.attr.(*mad.PortInfo); isPort {
+		now = enabledAsPolling(d.read, now)
+	}
+	described, ok := d.attr.(interface{ Layout() []mad.Field })
+	if !ok {
+		return bytes.Equal(sent, now)
+	}
+	for _, f := range described.Layout() {
+		for i := range max(f.Count, 1) {
+			at := f.Offset + i*f.Width
+			if !sameBits(sent, d.neutral, at, f.Width) && !sameBits(sent, now, at, f.Width) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// sameBits compares the width bits from bit offset on.
+func sameBits(a, b []byte, offset, width int) bool {
+	for bit := offset; bit < offset+width; bit++ {
+		if (a[bit/8]^b[bit/8])&(0x80>>(bit%8)) != 0 {
+			return false
+		}
+	}
+	return true
 }

@@ -3,7 +3,6 @@ package health
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/smp"
@@ -22,9 +21,9 @@ func readTables(ctx context.Context, c *smp.Client, f *discover.Fabric) (map[uma
 		switches = append(switches, sw)
 	}
 	read, err := c.LFTs(ctx, switches, smp.LIDRange{})
-	if incomplete, ok := errors.AsType[*smp.PartialError](err); ok {
+	if incomplete, ok := errors.AsType[*umad.PartialError](err); ok {
 		for _, h := range incomplete.Holes {
-			holes = append(holes, hole(f.Node(h.Switch).Port(0), fmt.Sprintf("forwarding table, LIDs %v", h.LIDs), h.Err))
+			holes = append(holes, hole(f.Node(h.Node).Port(0), "forwarding table, "+h.What, h.Err))
 		}
 	}
 	tables := make(map[umad.GUID]smp.LFT, len(read))

@@ -14,7 +14,7 @@ import (
 )
 
 func editPort(t *testing.T, pp *mad.PortPair, to mad.Addr, port uint8, edit func(*mad.PortInfo)) error {
-	_, err := smp.New(pp).UpdatePort(t.Context(), to, port, func(p smp.Port) error {
+	_, err := smp.New(pp).UpdatePort(t.Context(), to, port, func(p *smp.Port) error {
 		edit(p.Info)
 		return nil
 	})

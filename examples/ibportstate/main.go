@@ -110,7 +110,7 @@ func (s *session) update(ctx context.Context, p smp.Port, change *portop.Change,
 			return nil
 		}
 	}
-	after, err := s.c.UpdatePort(ctx, p.Addr, p.Number, func(p smp.Port) error { return change.Apply(p.Port) })
+	after, err := s.c.UpdatePort(ctx, p.Addr, p.Number, func(p *smp.Port) error { return change.Apply(p.Port) })
 	if errors.Is(err, mad.StatusInvalidValue) && (p.Port0 == nil || p.Number == 0) && !p.Info.LID.IsUnicast() {
 		return fmt.Errorf("%w; a port without a LID may need lid and smlid as well", err)
 	} else if err != nil {

@@ -186,7 +186,7 @@ func TestFaults(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 	r.fab.Inject(sim.Rule{Method: mad.MethodSet, DropReply: true})
-	if got := r.expect(r.port, "disable", 255, mad.ErrOutcomeUnknown.Error()); strings.Contains(got.Stdout, "After") {
+	if got := r.expect(r.port, "reset", 255, mad.ErrOutcomeUnknown.Error()); strings.Contains(got.Stdout, "After") {
 		t.Errorf("got %+v", got)
 	}
 }

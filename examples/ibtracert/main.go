@@ -66,7 +66,7 @@ func run(ctx context.Context, app *cli.App) error {
 			return nil, err
 		}
 		to, err := app.LIDTarget(ctx, pp, t.To)
-		if err != nil {
+		if err != nil && !to.LID().IsUnicast() { // with a LID, the trace shows what is wrong
 			return nil, err
 		}
 		if *force {
@@ -79,11 +79,18 @@ func run(ctx context.Context, app *cli.App) error {
 	}
 	var failures []error
 	var stopped error
+	unseen := false // a way may go on, beyond a node that did not answer
 	traces := make([]trace, len(pairs))
 	for i, pair := range pairs {
 		t := &traces[i]
 		t.From, t.To = pair[0], pair[1]
-		if t.Hops, err = follow(t); err != nil {
+		t.Hops, err = follow(t)
+		if route, ok := errors.AsType[*smp.RouteError](err); ok && len(t.Hops) > 0 {
+			_, unanswered := errors.AsType[*mad.OpError](route)
+			unseen = unseen || unanswered
+			err = route
+		}
+		if err != nil {
 			t.Error = err.Error()
 			failures = append(failures, fmt.Errorf("from %s to %s: %w", t.From, t.To, err))
 		}
@@ -105,7 +112,7 @@ func run(ctx context.Context, app *cli.App) error {
 			fmt.Fprintf(w, "%d lid/guid pairs processed from %s\n", len(traces), *file)
 		}
 	})
-	if len(failures) < len(traces) {
+	if len(failures) < len(traces) || unseen {
 		return errors.Join(err, cli.Partial(errors.Join(append(failures, stopped)...)))
 	}
 	return errors.Join(append(failures, stopped, err)...)

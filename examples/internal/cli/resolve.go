@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/mad"
@@ -12,24 +10,17 @@ import (
 
 // LIDTarget parses a target like [App.Addr] and gives it a LID, as every class
 // but subnet management needs. If the subnet administrator does not resolve a
-// GUID, it searches the fabric, except after --routing lid.
+// GUID, it searches the fabric, except after --routing lid. If the LID is found
+// but does not lead to the GUID, the address beside the error has it.
 func (a *App) LIDTarget(ctx context.Context, pp *mad.PortPair, arg string) (mad.Addr, error) {
 	addr, err := a.Addr(arg)
 	if err != nil {
 		return addr, err
 	}
-	resolved, err := pp.Resolve(ctx, addr)
-	if err == nil || ctx.Err() != nil || a.Config.Routing == mad.RoutingLID || len(pp.Planes()) == 0 {
-		return resolved, err
+	if a.Config.Routing == mad.RoutingLID {
+		return pp.Resolve(ctx, addr)
 	}
-	found, findErr := discover.Find(ctx, smp.New(pp), addr)
-	if findErr == nil && !found.LID().IsUnicast() {
-		findErr = fmt.Errorf("%v has no LID", found)
-	}
-	if findErr != nil {
-		return addr, errors.Join(err, findErr)
-	}
-	return found, nil
+	return discover.ResolveLID(ctx, smp.New(pp), addr)
 }
 
 // A Target is where a command sends its SMPs.
