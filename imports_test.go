@@ -21,6 +21,7 @@ const module = "github.com/go-infiniband/ib"
 var layers = [][]string{
 	{"internal/enum"},
 	{"internal/text"},
+	{"internal/vote"},
 	{"internal/format"},
 	{"umad", "internal/enum", "internal/format", "internal/text"},
 	{"mad", "umad"},
@@ -35,7 +36,7 @@ var layers = [][]string{
 	{"smp", "mad/bulk", "mad/trap", "speed"},
 	{"sa", "internal/samask", "mad/trap"},
 	{"dr", "smp"},
-	{"discover", "dr", "sa"},
+	{"discover", "dr", "sa", "internal/vote"},
 	{"discover/topofile", "discover"},
 	{"discover/health", "discover", "mad/perf"},
 	{"discover/sim", "discover/topofile", "discover/health", "mad/cc", "mad/mlx", "mad/ping"},

@@ -103,5 +103,6 @@ func (b *Builder) Fabric(origin *Port) *Fabric {
 	*b = Builder{}
 	slices.SortFunc(f.nodes, compareNodes)
 	f.assignPlanes()
+	f.assignChassis()
 	return f
 }

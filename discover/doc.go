@@ -4,7 +4,7 @@
 // manager nor working forwarding tables. Its result is a [Fabric]: a graph of
 // [Node] and [Port] values that never touches the network again. A scan that
 // missed something returns what it found beside a [*PartialError], which names
-// each hole.
+// each hole. The fabric keeps them, in [Fabric.Holes].
 //
 // On a planarized fabric one scan covers every plane. [Port.Plane] tells the
 // planes apart, and [Fabric.AggregatePorts] joins a host's planes into the

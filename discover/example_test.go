@@ -87,6 +87,26 @@ func ExampleFabric_AggregatePorts() {
 	// host3 mlx5_0 800 Gb/s, planes down: []
 }
 
+func ExampleAggregatePort_Unseen() {
+	fab, c, stop := simulate(sim.XDR())
+	defer stop()
+	fab.Node("leaf1/U2").Hang()
+	fab.Node("host3").Port(4).Cut()
+
+	fabric, err := discover.Scan(context.Background(), c, nil)
+	if fabric == nil {
+		log.Fatal(err)
+	}
+	for port := range fabric.AggregatePorts() {
+		fmt.Printf("%s down: %v unseen: %v\n", port.Node.Description, port.Missing(), port.Unseen())
+	}
+	// Output:
+	// host0 mlx5_0 down: [] unseen: []
+	// host1 mlx5_0 down: [] unseen: []
+	// host2 mlx5_0 down: [] unseen: [2]
+	// host3 mlx5_0 down: [4] unseen: [2]
+}
+
 func ExampleResolve() {
 	fab, c, stop := simulate(sim.NDR())
 	defer stop()

@@ -10,11 +10,6 @@ import (
 	"github.com/go-infiniband/ib/umad"
 )
 
-// maxQueued bounds the requests handed to the engine. It keeps any sensible
-// window full, and is small enough that the two ends of a link seldom queue
-// their probes at the same time.
-const maxQueued = 3 * mad.DefaultSMPWindow
-
 // An exchange is one request on its way, with room for any reply.
 type exchange struct {
 	job
@@ -36,9 +31,10 @@ type job struct {
 
 // pump sends tasks until the queue is full or none is ready.
 func (s *scanner) pump() {
-	for s.stopped == nil && len(s.ready) > 0 && s.batch.Len() < maxQueued {
+	for s.stopped == nil && len(s.ready) > 0 && s.batch.Len() < s.maxQueued {
 		t := s.ready[0]
-		if next, ok := t.next(); ok {
+		next, ok := t.next(s.nodeWindow)
+		if ok {
 			s.send(job{t, next})
 		} else {
 			t.queued, s.ready = false, s.ready[1:]
@@ -183,7 +179,7 @@ func (s *scanner) misled(t *site, found umad.GUID) {
 		return
 	}
 	s.disturbed = true
-	t.saw, t.lost, t.misses, t.silent = nil, true, hopeless, nodeWindow
+	t.saw, t.lost, t.misses, t.silent = nil, true, hopeless, maxSilent
 	t.err = fmt.Errorf("%w: path %v now leads to %v", ErrChanged, t.path, found)
 	s.holes = append(s.holes, Hole{Node: t.end.Node, What: check.String(), Err: t.err})
 }

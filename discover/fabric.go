@@ -1,6 +1,8 @@
 package discover
 
 import (
+	"errors"
+	"fmt"
 	"iter"
 	"slices"
 	"sync"
@@ -51,9 +53,24 @@ type Duplicate struct {
 	Behind *Port     // the port that is cabled to it, which has no Peer
 }
 
-// Scanned reports whether f is the result of [Scan], and not a saved copy or
-// another source's word.
+// Scanned reports whether f is the result of [Scan], and was not loaded from a
+// file or built from another source.
 func (f *Fabric) Scanned() bool { return f.scanned }
+
+// MarshalJSON fails with [errors.ErrUnsupported]. A fabric is saved as JSON by
+// topofile.WriteSnapshot.
+func (*Fabric) MarshalJSON() ([]byte, error) {
+	return nil, fmt.Errorf("%w: to write a discover.Fabric as JSON, use topofile.WriteSnapshot", errors.ErrUnsupported)
+}
+
+// UnmarshalJSON fails with [errors.ErrUnsupported]. A snapshot is read by
+// topofile.Read.
+func (*Fabric) UnmarshalJSON([]byte) error { return errReadJSON("Fabric") }
+
+func errReadJSON(typeName string) error {
+	return fmt.Errorf("%w: a discover.%s cannot be unmarshalled; save its fabric with topofile.WriteSnapshot, and load it with topofile.Read",
+		errors.ErrUnsupported, typeName)
+}
 
 // Len returns the number of nodes.
 func (f *Fabric) Len() int { return len(f.nodes) }

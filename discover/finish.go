@@ -30,7 +30,7 @@ func (s *scanner) finish() (*Fabric, error) {
 
 	f := s.graph.Fabric(s.origin)
 	f.Duplicates, f.Time, f.scanned = duplicates, s.began, true
-	f.setHoles(slices.Concat(holes, unsettled, s.holes, s.planeHoles(f)), s.stopped)
+	f.setHoles(slices.Concat(holes, unsettled, s.holes, s.localHoles(f)), s.stopped)
 	return f, f.Err()
 }
 
@@ -46,20 +46,29 @@ func (s *scanner) findHoles() []Hole {
 			if k.kind != readDescription && k.kind != readSwitchInfo {
 				h.Port = h.Node.ports[k.port]
 			}
-			if k.kind == probe && h.Port.Peer != nil {
-				continue // seen from the other end
+			if k.kind == probe && t.foundBy(h.Port) {
+				continue // a probe back would add nothing to the one that came in
 			}
-			h.Err = cmp.Or(s.failures[job{t, k}].err, s.stopped)
-			if h.Err == nil {
-				h.Err = fmt.Errorf("not asked after %w", cmp.Or(t.err, ErrChanged))
-			}
-			if k.kind == probe && errors.Is(h.Err, mad.ErrTimeout) {
-				h.Err = fmt.Errorf("%w: %w", ErrPeerSilent, h.Err)
-			}
+			h.Err = s.cause(job{t, k})
 			holes = append(holes, h)
 		}
 	}
 	return holes
+}
+
+// cause returns why j has no answer.
+func (s *scanner) cause(j job) error {
+	f := s.failures[j]
+	switch {
+	case f.err == nil && s.stopped != nil:
+		return s.stopped
+	case f.err == nil:
+		return fmt.Errorf("not asked after %w", cmp.Or(j.site.err, ErrChanged))
+	case j.kind == probe && errors.Is(f.err, mad.ErrTimeout) && f.count > 1 && !j.site.lost:
+		// The near node passed a check between the probes, so the fault lies beyond it.
+		return fmt.Errorf("%w: %w", ErrPeerSilent, f.err)
+	}
+	return f.err
 }
 
 // judgeDisputes names the sightings that never fitted the graph.
@@ -124,17 +133,23 @@ func (s *scanner) recordRoutes() {
 	}
 }
 
-// planeHoles names the planes that a scan of them all could not enter. Left
-// unsaid, every host would seem to have lost that plane.
-func (s *scanner) planeHoles(f *Fabric) []Hole {
-	if len(s.roots) < 2 || s.opts.Hops != 0 {
-		return nil
-	}
+// localHoles names what local links that are down have hidden: the whole fabric,
+// or the planes that the scan could not enter.
+func (s *scanner) localHoles(f *Fabric) []Hole {
 	var holes []Hole
+	down := 0
 	for _, t := range s.roots {
-		if p := t.end; t.path.Len() == 0 && p.IsDown() && !slices.Contains(f.planes, p.Number) {
+		p := t.end
+		if t.path.Len() > 0 || !p.isIsolated() {
+			continue
+		}
+		down++
+		if !slices.Contains(f.planes, p.Number) {
 			holes = append(holes, Hole{Node: p.Node, Port: p, What: fmt.Sprintf("plane %d", p.Number), Err: ErrPlaneDown})
 		}
+	}
+	if down > 0 && down == len(s.roots) {
+		return []Hole{localLinkHole(s.roots[0].end)}
 	}
 	return holes
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/sa"
@@ -23,11 +24,18 @@ var ErrNoRecord = errors.New("the subnet administrator has no record of it")
 // SMPs tell: the nodes have no Path, and FDR10 shows as QDR.
 //
 // Beside a [*PartialError] the fabric is usable. If a table could not be read
-// whole, its error is PartialError.Stopped.
+// whole, its error is PartialError.Stopped. With the local link down nothing is
+// asked: the fabric is empty, and its hole is [ErrLocalLinkDown].
 func FromSA(ctx context.Context, c *sa.Client) (*Fabric, error) {
-	var t saTables
+	t := saTables{began: time.Now()}
+	local := c.PortPair().Local()
+	if local.Number != 0 && local.State == umad.StateDown {
+		f := &Fabric{Time: t.began, Holes: []Hole{localLinkHole(nil)}}
+		return f, f.Err()
+	}
 	var errs [4]error
-	if t.nodes, errs[0] = sa.Table[sa.NodeRecord](ctx, c); len(t.nodes) == 0 {
+	t.nodes, errs[0] = sa.Table[sa.NodeRecord](ctx, c)
+	if len(t.nodes) == 0 {
 		if errs[0] == nil || errors.Is(errs[0], mad.ErrPartial) {
 			return nil, errors.New("the subnet administrator lists no node")
 		}
@@ -40,6 +48,7 @@ func FromSA(ctx context.Context, c *sa.Client) (*Fabric, error) {
 }
 
 type saTables struct {
+	began    time.Time
 	nodes    []sa.NodeRecord
 	ports    []sa.PortInfoRecord
 	links    []sa.LinkRecord
@@ -79,9 +88,12 @@ func (t *saTables) fabric(local umad.GUID, stopped error) (*Fabric, error) {
 	}
 
 	f := b.Fabric(nil)
-	f.Origin = f.PortByGUID(local)
+	f.Origin, f.Time = f.PortByGUID(local), t.began
 	for n := range f.Nodes() {
 		b.findHoles(n, cmp.Or(stopped, ErrNoRecord))
+	}
+	if f.Origin != nil && f.Origin.isIsolated() {
+		b.holes = append(b.holes, localLinkHole(f.Origin))
 	}
 	f.setHoles(b.holes, cmp.Or(stopped, b.stray))
 	return f, f.Err()
@@ -91,7 +103,8 @@ func (b *saBuilder) addNode(r *sa.NodeRecord) {
 	n := b.Node(r.NodeInfo.NodeGUID)
 	if n == nil {
 		var err error
-		if n, err = b.AddNode(r.NodeInfo); err != nil {
+		n, err = b.AddNode(r.NodeInfo)
+		if err != nil {
 			b.stray = cmp.Or(b.stray, fmt.Errorf("the NodeRecord of LID %v: %w", r.LID, err))
 			return
 		}

@@ -49,6 +49,9 @@ func TestFromSAEqualsAScan(t *testing.T) {
 		if diff := cmp.Diff(saFacts(want), saFacts(got)); diff != "" {
 			t.Errorf("(-scan +SA):\n%s", diff)
 		}
+		if got.Time.Before(want.Time) || want.Time.IsZero() {
+			t.Errorf("scanned at %v, and read from the SA at %v", want.Time, got.Time)
+		}
 		if after := fab.Counts(); after.MADs != before.MADs+4 || after.GMPs != before.GMPs+4 {
 			t.Errorf("from %+v to %+v", before, after)
 		}

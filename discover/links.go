@@ -10,7 +10,7 @@ type sighting struct{ from, to *Port }
 const maxAudits = 8
 
 // sight records a sighting. It links the ports at once if nothing speaks
-// against that, which spares the far end its probe; settleLinks has the last word.
+// against that. If anything contradicts it later, settleLinks decides.
 func (s *scanner) sight(from, to *Port) {
 	t := s.site(from)
 	if t.saw == nil {
@@ -34,7 +34,7 @@ func (s *scanner) link(a, b *Port) {
 	s.progress.Links++
 }
 
-// sightings yields those that stand: a port found to be down has none.
+// sightings yields the sightings, except those from ports since found to be down.
 func (s *scanner) sightings(yield func(sighting) bool) {
 	for _, t := range s.sites {
 		for number, to := range t.saw {
@@ -85,9 +85,6 @@ func (s *scanner) settleLinks() {
 // audit looks into each new dispute, by forgetting what is known of the ports
 // concerned so that the next round asks again. A changed link then resolves
 // itself, and a dispute that comes back is a duplicate GUID.
-//
-// Other links to a switch with a twin may really be the twin's, so each of them
-// is probed from the switch's own end too.
 func (s *scanner) audit() {
 	var doubtful []*Port
 	for _, d := range s.disputes {
@@ -96,9 +93,6 @@ func (s *scanner) audit() {
 		}
 		s.audited[d.claim()] = true
 		doubtful = append(doubtful, d.from, d.from.Peer, d.to, d.to.Peer)
-		if n := s.graph.Node(d.to.Node.GUID); n.IsSwitch() {
-			s.siteOf[n.ports[0]].thorough = true
-		}
 	}
 	if len(doubtful) > 0 {
 		s.audits++
@@ -110,7 +104,7 @@ func (s *scanner) audit() {
 		t := s.site(p)
 		p.Known, p.Info, p.Mlnx = 0, mad.PortInfo{}, nil
 		if t.expanded && t.saw != nil {
-			t.saw[p.Number], t.thorough = nil, true
+			t.saw[p.Number] = nil
 		}
 	}
 }

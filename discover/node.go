@@ -21,7 +21,8 @@ type Node struct {
 	// Known says which of the fields below hold a value.
 	Known Known
 
-	plane uint8
+	plane   uint8
+	chassis []*Node // shared by its members; nil if n has no known sibling
 
 	// Description is the name that the node's owner chose, safe to print: bytes
 	// that are not visible are escaped, as by [mad.NodeDescription.String].
@@ -121,6 +122,9 @@ func (n *Node) MarshalJSON() ([]byte, error) {
 		Plane       uint8   `json:",omitzero"`
 	}{n.GUID, n.Type, ifKnown(n.Known, KnownDescription, n.Description), n.plane})
 }
+
+// UnmarshalJSON fails, since the JSON of a node holds only a part of it.
+func (*Node) UnmarshalJSON([]byte) error { return errReadJSON("Node") }
 
 func ifKnown[T any](k, want Known, v T) *T {
 	if !k.Has(want) {

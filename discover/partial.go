@@ -2,6 +2,7 @@ package discover
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,7 +19,8 @@ var (
 	ErrChanged = errors.New("the cabling changed during the scan")
 	// ErrPlaneDown means that a whole plane is out of sight.
 	ErrPlaneDown = errors.New("the local link is down, and no other plane leads to this one")
-	// ErrLocalLinkDown means that the whole fabric is out of sight.
+	// ErrLocalLinkDown means that the whole fabric is out of sight: every plane
+	// that the pair has open is down, or every link of a local switch.
 	ErrLocalLinkDown = errors.New("the local link is down")
 	// ErrPeerSilent means that a link is up, and nothing answers behind it.
 	ErrPeerSilent = errors.New("the node behind the link has hung, or is protected by an M_Key that was not given")
@@ -29,14 +31,14 @@ var (
 type Hole struct {
 	// Node is the node that the hole is in or next to. It is nil if the hole has
 	// no place in the graph, like a line of a file that cannot be read.
-	Node *Node `json:",omitempty"`
+	Node *Node
 	// Port is the port whose attributes or far end are missing, or nil if the
 	// hole concerns the node as a whole.
-	Port *Port `json:",omitempty"`
+	Port *Port
 	// What names the missing thing, such as "PortInfo" or "far end".
 	What string
 	// Err is the last error met in asking for it.
-	Err error `json:"-"`
+	Err error
 }
 
 const farEnd = "far end"
@@ -55,6 +57,40 @@ func (h Hole) Error() string {
 // Unwrap returns the cause.
 func (h Hole) Unwrap() error { return h.Err }
 
+// MarshalJSON gives the place, What, and the text of Err.
+func (h Hole) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		Node      *Node `json:",omitempty"`
+		Port      *Port `json:",omitempty"`
+		What, Err string
+	}{h.Node, h.Port, h.What, fmt.Sprint(h.Err)})
+}
+
+// UnmarshalJSON fails, since a hole points into a fabric.
+func (*Hole) UnmarshalJSON([]byte) error { return errReadJSON("Hole") }
+
+// localLinkHole returns the hole that hides everything behind the local port p,
+// which is nil if it is not in the graph.
+func localLinkHole(p *Port) Hole {
+	h := Hole{Port: p, What: "the rest of the fabric", Err: ErrLocalLinkDown}
+	if p != nil {
+		h.Node = p.Node
+	}
+	return h
+}
+
+// isIsolated reports whether the end port p is known to have no link. For a
+// switch that takes all its ports, but for one to its own aggregation node.
+func (p *Port) isIsolated() bool {
+	if !p.Node.IsSwitch() {
+		return p.IsDown()
+	}
+	return !slices.ContainsFunc(p.Node.ports[1:], func(q *Port) bool {
+		internal := q != nil && q.Peer != nil && q.Peer.Node.IsAggregation()
+		return !internal && !q.IsDown()
+	})
+}
+
 // A PartialError comes with a result about a fabric that is sound but
 // incomplete. It matches [mad.ErrPartial], and the cause of each hole.
 type PartialError = umad.PartialErrorOf[Hole]
@@ -69,6 +105,7 @@ func (f *Fabric) Err() error {
 }
 
 // setHoles records what is missing from f, in the order of its nodes and ports.
+// Every hole must have a Node.
 func (f *Fabric) setHoles(holes []Hole, stopped error) {
 	rank := func(p *Port) int {
 		if p == nil {

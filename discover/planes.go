@@ -1,7 +1,6 @@
 package discover
 
 import (
-	"iter"
 	"slices"
 	"strings"
 
@@ -82,62 +81,6 @@ func unitsOfOneSwitch(a, b *Node) bool {
 	return ok && otherOK && system == otherSystem && unit != otherUnit && strings.HasPrefix(system, "MF0;")
 }
 
-// An AggregatePort is the logical port of a planarized host: the one that
-// applications see, with one GUID and one LID.
-type AggregatePort struct {
-	Node *Node
-
-	// Planes holds the port of plane i+1 at index i, or nil if it was not
-	// seen. A remote plane that is down has no link to be seen through. Nor
-	// does one that the scan did not cover; see [Fabric.Planes].
-	Planes []*Port
-}
-
-// Aggregate returns the logical port of which p is a plane. It reports false
-// if p's node is not planarized.
-func (p *Port) Aggregate() (AggregatePort, bool) { return p.Node.aggregate() }
-
-func (n *Node) aggregate() (AggregatePort, bool) {
-	if !n.Planarized() {
-		return AggregatePort{}, false
-	}
-	return AggregatePort{Node: n, Planes: slices.Clone(n.ports[1:])}, true
-}
-
-// AggregatePorts yields the logical port of each planarized host.
-func (f *Fabric) AggregatePorts() iter.Seq[AggregatePort] {
-	return func(yield func(AggregatePort) bool) {
-		for _, n := range f.nodes {
-			if a, ok := n.aggregate(); ok && !yield(a) {
-				return
-			}
-		}
-	}
-}
-
-// DataGbps returns the sum of the data rates of the planes that are up: 800 for
-// four planes of 1X XDR, and 600 with one of them down.
-func (a AggregatePort) DataGbps() float64 {
-	var sum float64
-	for _, p := range a.Planes {
-		if p != nil {
-			sum += p.Rate().DataGbps()
-		}
-	}
-	return sum
-}
-
-// Missing returns the numbers of the planes that are down or were not seen.
-func (a AggregatePort) Missing() []uint8 {
-	var missing []uint8
-	for i, p := range a.Planes {
-		if p == nil || !p.IsUp() {
-			missing = append(missing, uint8(i+1))
-		}
-	}
-	return missing
-}
-
 // assignPlanes spreads plane numbers from the hosts to the switches, one tier
 // at a time. It goes by majority, so that a swapped cable shows as a link
 // between two planes and does not relabel a switch.
@@ -170,7 +113,8 @@ func spreadPlanes(tier []*Node) []*Node {
 				continue
 			}
 			if to := p.Peer.Node; to.IsSwitch() && to.plane == 0 && planes[to] == 0 {
-				planes[to], next = to.electPlane(), append(next, to)
+				planes[to] = to.electPlane()
+				next = append(next, to)
 			}
 		}
 	}
@@ -189,7 +133,8 @@ func (n *Node) electPlane() (best uint8) {
 			continue
 		}
 		if plane := p.Peer.Plane(); plane != 0 {
-			if votes[plane]++; votes[plane] >= votes[best] {
+			votes[plane]++
+			if votes[plane] >= votes[best] {
 				best = plane
 			}
 		}

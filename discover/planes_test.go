@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/discover/sim"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/smp"
 	"github.com/go-infiniband/ib/umad"
@@ -23,6 +24,9 @@ func withAndWithoutRing(t *testing.T, test func(t *testing.T, ring bool)) {
 func aggregates(f *discover.Fabric) (rates []string) {
 	for a := range f.AggregatePorts() {
 		rates = append(rates, fmt.Sprintf("%v %v", a.DataGbps(), a.Missing()))
+		if unseen := a.Unseen(); unseen != nil {
+			rates[len(rates)-1] += fmt.Sprintf(" unseen %v", unseen)
+		}
 	}
 	return rates
 }
@@ -67,7 +71,7 @@ func TestLocalPlaneDown(t *testing.T) {
 		f, err := discover.Scan(t.Context(), c, nil)
 		want := []string{"600 [1]", "800 []", "800 []", "800 []"}
 		if !ring {
-			want = slices.Repeat(want[:1], 4)
+			want = []string{"600 [1]", "600 [] unseen [1]", "600 [] unseen [1]", "600 [] unseen [1]"}
 		}
 		if diff := cmp.Diff(want, aggregates(f)); diff != "" {
 			t.Errorf("aggregate ports:\n%s", diff)
@@ -83,6 +87,31 @@ func TestLocalPlaneDown(t *testing.T) {
 			t.Errorf("the local LID belongs to %v, want the first plane that is up", p)
 		}
 	})
+}
+
+func TestPlaneOutOfReachIsNotDown(t *testing.T) {
+	const whole, unseen = "800 []", "600 [] unseen [2]"
+	for name, tt := range map[string]struct {
+		fault func(*sim.Fabric)
+		want  []string
+	}{
+		"hung switch": {func(f *sim.Fabric) { f.Node("leaf1/U2").Hang() }, []string{whole, whole, unseen, unseen}},
+		"no uplink": {func(f *sim.Fabric) {
+			f.Node("leaf0/U2").Port(3).Cut()
+			f.Node("leaf0/U2").Port(4).Cut()
+		}, []string{whole, whole, unseen, unseen}},
+		"one down, one hidden": {func(f *sim.Fabric) {
+			f.Node("leaf1/U2").Hang()
+			f.Node("host3").Port(4).Cut()
+		}, []string{whole, whole, unseen, "400 [4] unseen [2]"}},
+	} {
+		fab, c := openClient(t, planarTree(false))
+		tt.fault(fab)
+		f, _ := discover.Scan(t.Context(), c, nil)
+		if diff := cmp.Diff(tt.want, aggregates(f)); diff != "" {
+			t.Errorf("%s:\n%s", name, diff)
+		}
+	}
 }
 
 func TestScanOfOnePlane(t *testing.T) {
@@ -116,7 +145,7 @@ func TestPartialScanCoversAHostsPlanes(t *testing.T) {
 
 		host.Port(1).Cut()
 		f, partial := scanPartial(t, c, &discover.Options{From: to, Hops: 1})
-		if got := aggregates(f); !slices.Equal(got, []string{"600 [1]"}) || !slices.Equal(holeNames(partial), []string{"host3 plane 1"}) {
+		if got := aggregates(f); !slices.Equal(got, []string{"600 [] unseen [1]"}) || !slices.Equal(holeNames(partial), []string{"host3 plane 1"}) {
 			t.Errorf("with a plane down: %v, %v", got, partial)
 		}
 	})

@@ -134,6 +134,9 @@ func (p *Port) MarshalJSON() ([]byte, error) {
 	})
 }
 
+// UnmarshalJSON fails, since the JSON of a port holds only a part of it.
+func (*Port) UnmarshalJSON([]byte) error { return errReadJSON("Port") }
+
 func comparePorts(a, b *Port) int {
 	return cmp.Or(compareNodes(a.Node, b.Node), cmp.Compare(a.Number, b.Number))
 }

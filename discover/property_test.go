@@ -196,21 +196,21 @@ func TestScanInventsNoLinkWhenCablesMove(t *testing.T) {
 	})
 }
 
-func TestScanFromBothEndsNamesEveryDuplicate(t *testing.T) {
+func TestScanNamesEveryDuplicate(t *testing.T) {
 	forRandomFabrics(t, func(tr trial) {
 		a, b := tr.victim(), tr.victim()
 		if a == b {
 			return
 		}
 		b.SetGUID(a.GUID())
-		if f, err := tr.scan(&discover.Options{BothEnds: true}); err == nil {
+		if f, err := tr.scan(nil); err == nil {
 			tr.Errorf("%v and %v have one GUID, and the scan of %d nodes is complete", a, b, f.Len())
 		}
 	})
 }
 
 // Each twin has a host on the port by which the other is cabled to the spine,
-// which no probe from the spine can notice.
+// which no probe from the spine can notice. All ports have the same settings.
 func TestTwinSwitchesWhoseLinksDoNotCollide(t *testing.T) {
 	s := sketch{t: t}
 	origin, spine := s.node(umad.NodeCA, 1, "origin"), s.node(umad.NodeSwitch, 3, "spine")
@@ -223,11 +223,7 @@ func TestTwinSwitchesWhoseLinksDoNotCollide(t *testing.T) {
 	}
 	fab, c := openClient(t, s.fabric())
 	fab.Node("twin1").SetGUID(fab.Node("twin0").GUID())
-	// As OpenSM leaves them: 18 between switches, and 16 towards hosts.
-	for i := range uint8(2) {
-		for _, p := range []*sim.Port{fab.Node("spine").Port(1 + i), fab.Node("spine").Port(1 + i).Peer()} {
-			p.Edit(func(info *mad.PortInfo) { info.HOQLife = 18 })
-		}
+	for i := range 2 {
 		// The spine's probes must both be answered before a twin sends its own.
 		fab.Inject(sim.Rule{Node: fab.Node(fmt.Sprint("twin", i)), Attr: attrPortInfo, Delay: 5 * time.Millisecond})
 	}

@@ -57,7 +57,7 @@ func (s *scanner) succeed(j job) {
 	case check, confirm:
 		t.lost = false
 	default:
-		if t.silent < nodeWindow {
+		if t.silent < maxSilent {
 			t.silent, t.misses = 0, 0
 		}
 	}
@@ -66,7 +66,7 @@ func (s *scanner) succeed(j job) {
 func (s *scanner) fail(j job, err error) {
 	t := j.site
 	if j.kind == confirm {
-		return // what the site said while it answered still stands
+		return // its earlier replies remain valid
 	}
 	s.disturbed = true
 	if j.kind == check {
@@ -86,16 +86,17 @@ func (s *scanner) fail(j job, err error) {
 		}
 	default:
 		t.err = err
-		if t.silent++; t.silent == nodeWindow {
+		if t.silent == maxSilent-1 {
 			t.misses++
 		}
+		t.silent = min(t.silent+1, maxSilent)
 		s.blame(t)
 	}
 	s.failures[j] = f
 }
 
-// refused reports whether err is a node's considered answer, which no second
-// try or other route will change.
+// refused reports whether err is an error status other than busy, which no
+// second try or other route will change.
 func refused(err error) bool {
 	var status mad.Status
 	return errors.As(err, &status) && status&mad.StatusBusy == 0

@@ -42,7 +42,8 @@ func (s *scanner) findRoutes() map[*site]way {
 	var open wayHeap
 	offers := 0
 	offer := func(w way) {
-		w.order, offers = offers, offers+1
+		w.order = offers
+		offers++
 		best[w.site] = w
 		if w.site.root || w.site.end.Node.IsSwitch() {
 			heap.Push(&open, w)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-infiniband/ib/mad"
@@ -16,20 +17,12 @@ import (
 type Options struct {
 	// From is the node to start at, instead of the local one. A LID or a GUID
 	// is located as by [Find] when the forwarding tables do not lead to it.
-	// Without a plane or a path, it stands for all the planes of a host.
+	// Without a plane or a path, it means all the planes of a host.
 	From mad.Addr
 
 	// Hops limits the scan to the nodes within that many links of the start.
 	// Those at the limit have only the ports that lead back. Zero is no limit.
 	Hops int
-
-	// BothEnds probes each link between switches from both ends, for about a
-	// fifth more requests. Without it, only a link whose ends differ in their
-	// settings is. Two switches with one GUID can then pass for one if the
-	// second is cabled to other switches only on ports where the first has
-	// hosts, and those ports are set up like the links between switches. With
-	// OpenSM's defaults they are not.
-	BothEnds bool
 
 	// Progress is called as replies arrive, on the goroutine that called Scan,
 	// and last with the final counts. It must return quickly.
@@ -49,13 +42,16 @@ const maxScans = 3
 // Scan explores the subnet by direct routes, through every open plane of c's
 // port pair at once. It changes nothing, and needs no subnet manager.
 //
-// Each link is probed once, and each attribute read once. What fails is tried
-// again by another route, and dead nodes time out side by side. Where two
-// observations contradict each other, because a link changed or two nodes have
-// one GUID, the ports concerned are examined again.
+// Each attribute is read once. A link between switches is probed from both ends,
+// which is what shows two switches with one GUID, and a host's link from one.
+// What fails is tried again by another route, and dead nodes time out side by
+// side. Where two observations contradict each other, because a link changed or
+// two nodes have one GUID, the ports concerned are examined again.
 //
 // If anything remains unknown, or ctx ends first, Scan returns what it found
-// and a [*PartialError]. With any other error the fabric is nil.
+// and a [*PartialError]. That includes a local link that is down, which gives
+// the local node alone and [ErrLocalLinkDown]. With any other error the fabric
+// is nil.
 func Scan(ctx context.Context, c *smp.Client, opts *Options) (*Fabric, error) {
 	var o Options
 	if opts != nil {
@@ -69,7 +65,7 @@ func Scan(ctx context.Context, c *smp.Client, opts *Options) (*Fabric, error) {
 		s := newScanner(ctx, c, o)
 		s.progress.Requests, s.mayRestart = requests, scans < maxScans
 		if err := s.start(); err != nil {
-			return nil, fmt.Errorf("scan: %w", err)
+			return nil, fmt.Errorf("scan: %w", s.explainStart(err))
 		}
 		s.run()
 		if !errors.Is(s.stopped, ErrChanged) {
@@ -81,15 +77,41 @@ func Scan(ctx context.Context, c *smp.Client, opts *Options) (*Fabric, error) {
 
 // A scanner holds the state of one scan.
 //
-// It works in rounds. Within one, each reply queues the requests that follow
-// from it (exchange.go). When all are done, links are settled from what the
-// probes saw (links.go), and whatever is still missing is asked for again
-// (retry.go) over the best routes then known (routes.go).
+// The unit of work is the [site]: what one direct route reaches. A scan starts
+// with the sites whose routes are given, its roots, and then runs in rounds:
+//
+//  1. Ask (exchange.go). Each reply queues the requests that follow from it: a
+//     PortInfo leads to a probe through the port, and a probe to a new site.
+//  2. Settle (links.go). When no request is left, the links are derived from
+//     what the probes saw. Ports with contradicting results are forgotten, so
+//     that they are asked again.
+//  3. Follow up (retry.go). Each site that lacks something gets the best route
+//     then known (routes.go), and is queued for the next round.
+//
+// On a sound fabric the first round finds everything, and the second confirms
+// that each switch is still at the end of its route. When a round has nothing
+// to ask, or the scan is stopped, finish.go turns what is missing into holes.
+//
+// A site passes through these states:
+//
+//	found     its own attributes are queued
+//	expanded  its links are followed too, if it forwards SMPs and is within the
+//	          hop limit
+//	troubled  a request failed, so the next round gives it another route, and
+//	          checks its GUID by that route before it asks for more
+//	lost      that check failed; a later one may succeed
+//	abandoned it was silent in too many rounds, and is not read again
+//	cut off   the links to it went down, and it is left out of the result
 type scanner struct {
 	ctx    context.Context
 	client *smp.Client
 	opts   Options
 	began  time.Time
+
+	// maxQueued bounds the requests handed to the engine, and nodeWindow the
+	// reads among them that go to one site. The rest wait in their sites, where
+	// they can be dropped if the node falls silent.
+	maxQueued, nodeWindow int
 
 	graph  Builder
 	origin *Port
@@ -108,26 +130,29 @@ type scanner struct {
 	distrust map[*Port]int // by port, how many failed routes used its link
 
 	// disturbed is set by the first failure or contradiction. Until then the
-	// links and routes stand as they were found, and need no second look.
+	// links and routes are right as they were found, and need no second look.
 	disturbed bool
 
-	disputes []sighting
-	audited  map[claim]bool
-	audits   int
+	disputes []sighting     // those that contradict the links, as last settled
+	audited  map[claim]bool // the disputes whose ports have been asked again
+	audits   int            // rounds in which any were
 
 	progress   Progress
 	holes      []Hole // those that the state of the graph does not show
-	mayRestart bool
-	stopped    error
+	mayRestart bool   // a moved cable stops this scan with ErrChanged, for another to begin
+	stopped    error  // once it is set, nothing more is sent
 }
 
 func newScanner(ctx context.Context, c *smp.Client, opts Options) *scanner {
+	windows := c.PortPair().Windows()
 	return &scanner{
 		ctx: ctx, client: c, opts: opts, began: time.Now(), batch: c.PortPair().Batch(ctx),
-		siteOf:   make(map[*Port]*site),
-		failures: make(map[job]failure),
-		distrust: make(map[*Port]int),
-		audited:  make(map[claim]bool),
+		maxQueued:  3 * windows.SMP, // enough to keep the window full while some nodes are slow
+		nodeWindow: windows.Node,
+		siteOf:     make(map[*Port]*site),
+		failures:   make(map[job]failure),
+		distrust:   make(map[*Port]int),
+		audited:    make(map[claim]bool),
 	}
 }
 
@@ -148,6 +173,20 @@ func (s *scanner) start() error {
 		s.startOtherPlanes(to)
 	}
 	return nil
+}
+
+// explainStart returns [ErrLocalLinkDown] in place of err if that is why a
+// remote start could not be reached.
+func (s *scanner) explainStart(err error) error {
+	if !s.opts.From.IsValid() || s.ctx.Err() != nil {
+		return err
+	}
+	planes, probeErr := s.client.PortPair().ProbePlanes(s.ctx)
+	mayBeUp := func(p mad.PlaneState) bool { return p.Plane == 0 || p.Err != nil || p.IsUp() }
+	if probeErr != nil || slices.ContainsFunc(planes, mayBeUp) {
+		return err
+	}
+	return fmt.Errorf("cannot reach %v: %w", s.opts.From, ErrLocalLinkDown)
 }
 
 // startOtherPlanes adds the other ports of a remote host that may be

@@ -35,7 +35,6 @@ func TestScanEqualsTheTruth(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			fab, c := openClient(t, tree)
 			checkEqual(t, fab.Topology(), scanWhole(t, c, nil))
-			checkEqual(t, fab.Topology(), scanWhole(t, c, &discover.Options{BothEnds: true}))
 			if n := fab.Counts(); n.MADs != n.DirectSMPs || n.Sets+n.Timeouts != 0 {
 				t.Errorf("counts = %+v, want only Gets by direct route, all answered", n)
 			}
@@ -65,21 +64,20 @@ func TestScanWithoutASubnetManager(t *testing.T) {
 	}
 }
 
-func TestScanWithTheLocalLinkDown(t *testing.T) {
-	fab, c := openClient(t, smallTree())
-	fab.Origin().Port(1).Cut()
-	if f := scanWhole(t, c, nil); f.Len() != 1 || f.Origin.IsUp() || f.Origin.Rate() != (speed.Rate{}) {
-		t.Errorf("found %d nodes, with the origin at %v; want the local node alone, with no rate", f.Len(), f.Origin.Rate())
-	}
-}
-
-// leastRequests is one NodeInfo for each link and for the start, and every other
-// attribute once.
+// leastRequests is one NodeInfo for the start, for each link to a host and for
+// each end of a link between switches, and every other attribute once.
 func leastRequests(f *discover.Fabric) int {
-	return len(linkNames(f)) + 1 + f.Len() + len(slices.Collect(f.Switches())) + len(slices.Collect(f.Ports()))
+	probes := 1
+	for a, b := range f.Links() {
+		probes++
+		if a.Node.IsSwitch() && b.Node.IsSwitch() {
+			probes++
+		}
+	}
+	return probes + f.Len() + len(slices.Collect(f.Switches())) + len(slices.Collect(f.Ports()))
 }
 
-func TestScanProbesEachLinkOnce(t *testing.T) {
+func TestScanSendsTheLeastRequests(t *testing.T) {
 	fab, c := openClient(t, sim.FatTree{Leaves: 32, Spines: 20, HostsPerLeaf: 20, SpinePorts: 40})
 	fab.ResetCounts()
 	var reports []discover.Progress
@@ -105,6 +103,28 @@ func TestScanKeepsTheWindowFull(t *testing.T) {
 			t.Errorf("the scan took %d round trips, and a window that was always full would take %d", trips, least)
 		}
 	})
+}
+
+func TestScanFollowsThePairsWindows(t *testing.T) {
+	for _, tt := range []struct {
+		tree      sim.FatTree
+		smp, node int
+		mostTrips int
+	}{
+		{sim.FatTree{Leaves: 32, Spines: 20, HostsPerLeaf: 20, SpinePorts: 40}, 256, 16, 40},
+		{sim.FatTree{Leaves: 1, HostsPerLeaf: 2, LeafPorts: 254}, 256, 256, 12},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			fab, _ := openClient(t, tt.tree)
+			c := smp.New(fab.Origin().Open(t, &mad.Config{SMPWindow: tt.smp, NodeWindow: tt.node}))
+			fab.Inject(sim.Rule{Delay: time.Millisecond})
+			start := time.Now() // by synctest's clock
+			checkEqual(t, fab.Topology(), scanWhole(t, c, nil))
+			if trips := int(time.Since(start) / time.Millisecond); trips > tt.mostTrips {
+				t.Errorf("windows of %d and %d: %d round trips, want at most %d", tt.smp, tt.node, trips, tt.mostTrips)
+			}
+		})
+	}
 }
 
 func TestRoutesAreShortestAndRepeatable(t *testing.T) {

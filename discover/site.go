@@ -11,32 +11,34 @@ import (
 // A site is what one direct route reaches: a switch, or one port of any other
 // node. An adapter's ports are asked through their own links, since each has
 // its own M_Key and, on a planarized fabric, its own plane.
+//
+// The comment on [scanner] lists the states of a site.
 type site struct {
-	end     *Port // port 0 of a switch
-	path    mad.Path
-	ingress uint8 // the port by which path arrives
-	entry   *Port // the port at the other end of that link, when first found
-	depth   int   // links from the start
+	end     *Port    // port 0 of a switch; never changes
+	path    mad.Path // changes only between rounds, and never for a root
+	ingress uint8    // the port by which path arrives
+	entry   *Port    // the port whose probe first arrived here, or nil if none has
+	depth   int      // links from the start by the shortest way known; only falls
 
 	root     bool // path is given
-	expanded bool // the links that leave it are followed
-	thorough bool // even those that were probed from their other end
-	cutOff   bool // no known link leads to it any more
+	expanded bool // the links that leave it are followed; never cleared
+	cutOff   bool // no known link leads to it; set anew between rounds
 
-	// saw holds, by port number, what a probe through each port found.
+	// saw holds, by port number, what a probe through each port found. It is nil
+	// until one is answered. Every link in the graph is in the saw of one end.
 	saw []*Port
 
-	reads   []task
-	probes  []uint8
-	queued  bool  // it is in scanner.ready
-	reading uint8 // reads in flight
-	silent  uint8 // reads that failed in a row
+	reads   []task  // not yet sent
+	probes  []uint8 // the ports to probe, not yet sent, each at most once
+	queued  bool    // it is in scanner.ready
+	reading uint16  // reads in flight, at most scanner.nodeWindow; 0 between rounds
+	silent  uint8   // reads that failed in a row in this round, at most maxSilent
 
 	used     bool  // path has carried requests since it was last checked
-	troubled bool  // path has failed, so another is preferable
+	troubled bool  // path has failed, and its links are distrusted for that
 	lost     bool  // the last check failed
-	misses   uint8 // rounds in a row in which it fell silent
-	err      error // why it did
+	misses   uint8 // rounds in a row in which it fell silent or failed its check
+	err      error // the last error of a read or a check; not nil if misses > 0
 }
 
 // A task is a request to make of a site.
@@ -61,9 +63,9 @@ func (k taskKind) String() string {
 	return [...]string{"NodeDescription", "SwitchInfo", "PortInfo", "MlnxExtPortInfo", farEnd, "NodeInfo", "NodeInfo"}[k]
 }
 
-// nodeWindow is the most reads in flight to a site. Keeping the rest out of the
-// engine's queue lets a scan drop them when the node falls silent.
-const nodeWindow = mad.DefaultNodeWindow
+// maxSilent is how many reads of a site may fail in a row before the rest are
+// left for the next round.
+const maxSilent = 2
 
 // maxPorts bounds the memory that nodes can claim by inventing neighbors. It is
 // about twice the ports of a four-plane fat tree that uses every LID.
@@ -120,11 +122,13 @@ func (s *scanner) portFor(info *mad.NodeInfo) (*Port, error) {
 	n := s.graph.Node(info.NodeGUID)
 	switch {
 	case n == nil:
-		if s.ports += int(info.NumPorts); s.ports > maxPorts {
+		s.ports += int(info.NumPorts)
+		if s.ports > maxPorts {
 			return nil, fmt.Errorf("the nodes claim more than %d ports in all", maxPorts)
 		}
 		var err error
-		if n, err = s.graph.AddNode(*info); err != nil {
+		n, err = s.graph.AddNode(*info)
+		if err != nil {
 			return nil, err
 		}
 		n.Known = KnownNodeInfo
@@ -157,7 +161,8 @@ func (s *scanner) visit(p *Port, path mad.Path, depth int) *site {
 	n, t := p.Node, s.site(p)
 	if t == nil {
 		t = &site{end: p.EndPort(), path: path, ingress: p.Number, depth: depth + 1}
-		s.sites, s.siteOf[t.end] = append(s.sites, t), t
+		s.sites = append(s.sites, t)
+		s.siteOf[t.end] = t
 		if n.IsSwitch() && path.Len() > trustedHops {
 			s.read(t, confirm, 0)
 		}
@@ -210,7 +215,7 @@ func (s *scanner) approach(t *site, depth int) {
 
 // expand starts to follow the links that leave t.
 func (s *scanner) expand(t *site) {
-	t.expanded, t.thorough = true, s.opts.BothEnds
+	t.expanded = true
 	n := t.end.Node
 	if !n.IsSwitch() {
 		s.probeIfNeeded(t, t.end)
@@ -231,28 +236,20 @@ func (s *scanner) expand(t *site) {
 	}
 }
 
-// needsProbe reports whether the far end of p, a port of t, is yet to be seen.
+// needsProbe reports whether a probe through p, a port of t, is yet to be
+// answered. One that arrived at p from the other end does not count: it may have
+// reached a twin of t's node.
 func (t *site) needsProbe(p *Port) bool {
-	switch {
-	case !t.expanded || p.Number == 0 || p.IsDown() || t.sighted(p.Number) != nil:
+	if !t.expanded || p.Number == 0 || p.IsDown() || t.sighted(p.Number) != nil {
 		return false
-	case p.Peer == nil:
-		return true
 	}
-	return t.thorough || endsDisagree(p, p.Peer)
+	toLocalHost := t.foundBy(p) && !p.Peer.Node.IsSwitch()
+	return !toLocalHost
 }
 
-// endsDisagree reports whether two switch ports differ in what the ends of one
-// link have in common. One of them may then face a host, and the link lead to a
-// twin of its switch. OpenSM gives the ports that face hosts their own HOQLife.
-func endsDisagree(p, q *Port) bool {
-	if !p.Node.IsSwitch() || !q.Node.IsSwitch() || !(p.Known & q.Known).Has(KnownPortInfo) {
-		return false
-	}
-	a, b := &p.Info, &q.Info
-	return a.HOQLife != b.HOQLife || a.OperationalVLs != b.OperationalVLs || a.NeighborMTU != b.NeighborMTU ||
-		a.LinkWidthActive != b.LinkWidthActive || a.LinkSpeedExtActive != b.LinkSpeedExtActive
-}
+// foundBy reports whether p's link is the one through which t was found. That
+// link leads to t itself, and not to a twin.
+func (t *site) foundBy(p *Port) bool { return !t.root && p.Peer != nil && p.Peer == t.entry }
 
 // needsMlnxInfo reports whether only the vendor's attribute can tell p's speed.
 func (p *Port) needsMlnxInfo() bool {
@@ -278,23 +275,27 @@ func (s *scanner) wake(t *site) {
 	}
 }
 
-// next takes the next task that t has room for. After a read has failed it
-// allows one at a time, and after two in a row none for the rest of the round.
-func (t *site) next() (task, bool) {
-	if t.silent >= nodeWindow {
+// next takes the next task that t has room for, with at most window reads in
+// flight. After a read has failed it allows one at a time.
+func (t *site) next(window int) (task, bool) {
+	if t.silent == maxSilent {
 		t.reads, t.probes = nil, nil
 	}
-	if len(t.reads) > 0 && t.reading+t.silent < nodeWindow {
+	if t.silent > 0 {
+		window = 1
+	}
+	if len(t.reads) > 0 && int(t.reading) < window {
 		next := t.reads[0]
-		if t.reads = t.reads[1:]; len(t.reads) == 0 {
-			t.reads = nil
+		t.reads = t.reads[1:]
+		if len(t.reads) == 0 {
+			t.reads = nil // frees the array
 		}
 		return next, true
 	}
 	for len(t.probes) > 0 {
 		number := t.probes[0]
 		t.probes = t.probes[1:]
-		// The link may have been probed from its other end since it was queued.
+		// Since it was queued, the port may have been probed or found to be down.
 		if t.needsProbe(t.end.Node.ports[number]) {
 			return task{probe, number}, true
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/mad/perf"
@@ -28,10 +29,18 @@ type CheckOptions struct {
 // adds the state of the subnet managers, the counters and the forwarding tables.
 // It changes nothing. opts may be nil.
 //
-// The only error is a [*PartialError], which names what could not be checked.
+// The only error is a [*PartialError], which names what could not be checked,
+// starting with the holes of f itself.
 func Check(ctx context.Context, c *smp.Client, f *discover.Fabric, opts *CheckOptions) ([]Finding, error) {
 	opts = cmp.Or(opts, &CheckOptions{})
+	if errors.Is(f.Err(), discover.ErrLocalLinkDown) {
+		return Inspect(f), checkError(f, nil)
+	}
 	found, holes := checkManagers(ctx, c, f)
+	if i := slices.IndexFunc(found, func(f Finding) bool { return f.Kind == NoMasterSM }); i >= 0 && mayLackPorts(f) {
+		found = slices.Delete(found, i, i+1)
+		holes = append(holes, discover.Hole{What: "master subnet manager", Err: errMasterUnseen})
+	}
 	found = append(found, Inspect(f)...)
 	if !opts.SkipCounters {
 		t := opts.Thresholds
@@ -48,7 +57,18 @@ func Check(ctx context.Context, c *smp.Client, f *discover.Fabric, opts *CheckOp
 	}
 	if !opts.SkipRoutes {
 		tables, missing := readTables(ctx, c, f)
-		found, holes = append(found, InspectRoutes(f, tables)...), append(holes, missing...)
+		found = append(found, InspectRoutes(f, tables)...)
+		holes = append(holes, missing...)
 	}
-	return sortFindings(found), umad.Partial("check", holes...)
+	return sortFindings(found), checkError(f, holes)
+}
+
+var errMasterUnseen = errors.New("none answers in the part of the fabric that was seen")
+
+// checkError returns what f lacks and the check's own holes as one error, or nil.
+func checkError(f *discover.Fabric, holes []discover.Hole) error {
+	if f.Err() == nil && len(holes) == 0 {
+		return nil
+	}
+	return &PartialError{Result: "check", Holes: slices.Concat(f.Holes, holes), Stopped: f.Stopped}
 }

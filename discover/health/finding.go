@@ -3,6 +3,7 @@ package health
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,9 +20,15 @@ type Kind uint8
 
 // The kinds of fault, with likely causes before their effects.
 const (
+	// LocalLinkDown: the port from which the fabric was scanned has no link, so
+	// nothing else was seen. It has no place if the local node was not read.
+	LocalLinkDown Kind = iota + 1
+	// PeerSilent: the link at Port is up, and nothing answers behind it. Others
+	// holds further such ports that are known to lead to the same device.
+	PeerSilent
 	// NoMasterSM: no subnet manager answers as the master. It has no place.
 	// Others holds those that answer in another state.
-	NoMasterSM Kind = iota + 1
+	NoMasterSM
 	// SeveralMasterSMs: the managers at Port and at Others are all masters.
 	SeveralMasterSMs
 	// DuplicateGUID: the GUID belongs to Others too, or, if Port is nil, to the
@@ -29,9 +36,12 @@ const (
 	DuplicateGUID
 	// DuplicateLID: LIDs belong to Others too.
 	DuplicateLID
-	// PlaneDown: a plane is down or out of reach while its siblings are up. Port
-	// is nil if it was not seen. Peer is where its siblings' cabling puts it.
+	// PlaneDown: the link of a plane is down. Port is nil if only the switch's
+	// end was seen. Peer is where its siblings' cabling puts it.
 	PlaneDown
+	// PlaneUnreachable: every link of a plane was followed, and none leads to
+	// this host. Its own link on that plane may be up. It has no Port.
+	PlaneUnreachable
 	// PlaneMiscabled: a plane leads into another plane, or to another switch or
 	// port than its siblings, whose peers are then in Others.
 	PlaneMiscabled
@@ -54,9 +64,9 @@ const (
 )
 
 var kindNames = [...]string{
-	"", "no-master-sm", "several-master-sms", "duplicate-guid", "duplicate-lid", "plane-down", "plane-miscabled",
-	"plane-slow", "link-degraded", "port-not-active", "routing-loop", "routing-dead-end", "unreachable-lid",
-	"counter-over-threshold",
+	"", "local-link-down", "peer-silent", "no-master-sm", "several-master-sms", "duplicate-guid", "duplicate-lid",
+	"plane-down", "plane-unreachable", "plane-miscabled", "plane-slow", "link-degraded", "port-not-active",
+	"routing-loop", "routing-dead-end", "unreachable-lid", "counter-over-threshold",
 }
 
 // String returns a name such as "plane-down".
@@ -131,6 +141,12 @@ func (f Finding) MarshalJSON() ([]byte, error) {
 	}{fields(f), f.String()})
 }
 
+// UnmarshalJSON fails with [errors.ErrUnsupported], since a finding points into
+// a fabric. To read one, declare a struct with the members that you need.
+func (*Finding) UnmarshalJSON([]byte) error {
+	return fmt.Errorf("%w: a health.Finding cannot be unmarshalled, since it points into a fabric", errors.ErrUnsupported)
+}
+
 // String returns the kind, the place and the fault on one line, which is safe
 // to print on a terminal.
 func (f Finding) String() string { return f.Describe((*discover.Node).String) }
@@ -164,6 +180,12 @@ func (f Finding) fault(others, lids string) string {
 		lids = "LID " + lids
 	}
 	switch k := f.Kind; {
+	case k == LocalLinkDown:
+		return "the local link is down, so nothing behind it was checked"
+	case k == PeerSilent && others == "":
+		return "the link is up, but the node behind it has hung or needs an M_Key"
+	case k == PeerSilent:
+		return "the link is up, but the node behind it has hung or needs an M_Key; it is also behind " + others
 	case k == NoMasterSM && others == "":
 		return "no subnet manager answers"
 	case k == NoMasterSM:
@@ -176,9 +198,9 @@ func (f Finding) fault(others, lids string) string {
 		return fmt.Sprintf("shares port GUID %v with %s", f.GUID, others)
 	case k == DuplicateLID:
 		return fmt.Sprintf("shares %s with %s", lids, others)
-	case k == PlaneDown && (f.Port.IsDown() || f.Peer.IsDown()):
-		return "the link is down"
 	case k == PlaneDown:
+		return "the link is down"
+	case k == PlaneUnreachable:
 		return "cannot be reached on this plane"
 	case k == PlaneMiscabled && others == "" && f.Peer != nil:
 		return fmt.Sprintf("leads into plane %d", f.Peer.Node.Plane())

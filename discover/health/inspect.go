@@ -8,10 +8,12 @@ import (
 )
 
 // Inspect returns the faults that show in the graph alone, ordered by kind:
-// those of addresses, planes and links. It judges only what the fabric's source
-// gave. A topology file, for one, does not say what a port supports.
+// those of addresses, planes and links, and the holes that are faults themselves.
+// It judges only what the fabric's source gave. A topology file, for one, does
+// not say what a port supports. No findings means healthy only if
+// [discover.Fabric.Err] is nil.
 func Inspect(f *discover.Fabric) []Finding {
-	return sortFindings(slices.Concat(duplicateGUIDs(f), duplicateLIDs(f), planeFaults(f), linkFaults(f)))
+	return sortFindings(slices.Concat(holeFaults(f), duplicateGUIDs(f), duplicateLIDs(f), planeFaults(f), linkFaults(f)))
 }
 
 func linkFaults(f *discover.Fabric) []Finding {
@@ -80,10 +82,12 @@ func duplicateGUIDs(f *discover.Fabric) []Finding {
 			}
 			i, ok := index[p.GUID]
 			if !ok {
-				i, index[p.GUID] = len(found), len(found)
+				i = len(found)
+				index[p.GUID] = i
 				found = append(found, at(DuplicateGUID, first))
 			}
-			found[i].GUID, found[i].Others = p.GUID, append(found[i].Others, p)
+			found[i].GUID = p.GUID
+			found[i].Others = append(found[i].Others, p)
 		}
 	}
 	return found

@@ -18,8 +18,8 @@ import (
 // router is at either end of the route and the two ends share a plane: fat-tree
 // and up/down routing leave some switches without a route to each other.
 //
-// A route that meets a table or a link that is not known is not judged, nor is a
-// LID that has two owners.
+// A route that meets a table or a link that is not known, or that ends at a port
+// whose LID is not, is not judged. Nor is a LID that has two owners.
 func InspectRoutes(f *discover.Fabric, tables map[umad.GUID]smp.LFT) []Finding {
 	c := newRouteCheck(f, tables)
 	owners := mapLIDs(f)
@@ -119,8 +119,15 @@ func (c *routeCheck) loadTile(first int) {
 	}
 }
 
-// carriesTraffic reports whether n is a host or a router.
-func carriesTraffic(n *discover.Node) bool { return !n.IsSwitch() && !n.IsAggregation() }
+// carriesTraffic reports whether n is known to be a host or a router. An adapter
+// on a switch's last port, with no description, may be an aggregation node.
+func carriesTraffic(n *discover.Node) bool {
+	if n.Type == umad.NodeCA && !n.Known.Has(discover.KnownDescription) {
+		p := n.Port(1)
+		return p == nil || p.Peer == nil || p.Peer.Number != p.Peer.Node.Info.NumPorts
+	}
+	return !n.IsSwitch() && !n.IsAggregation()
+}
 
 func (c *routeCheck) markRegion(first int32) {
 	region := int(first) + 1
@@ -200,11 +207,11 @@ func (c *routeCheck) judgeEnd(hop int32, port uint8, lid umad.LID, owner *discov
 		kind, p = UnreachableLID, nil
 	case port > n.Info.NumPorts:
 	case port == 0:
-		if p == owner {
+		if p == owner || !p.Known.Has(discover.KnownLID) {
 			return
 		}
 	case p != nil && p.Peer != nil:
-		if sameEndpoint(p.Peer, owner) {
+		if sameEndpoint(p.Peer, owner) || !p.Peer.Known.Has(discover.KnownLID) {
 			return
 		}
 	case !p.IsDown():
@@ -239,7 +246,8 @@ func (c *routeCheck) reportLoop(member int32, lid umad.LID) {
 		f := at(RoutingLoop, c.hops[first].node.Port(port))
 		for i := second; i != first; {
 			port, next := out(i)
-			f.Others, i = append(f.Others, c.hops[i].node.Port(port)), next
+			f.Others = append(f.Others, c.hops[i].node.Port(port))
+			i = next
 		}
 		return f
 	})
@@ -248,7 +256,8 @@ func (c *routeCheck) reportLoop(member int32, lid umad.LID) {
 func (c *routeCheck) report(fault routeFault, lid umad.LID, describe func() Finding) {
 	i, ok := c.foundAt[fault]
 	if !ok {
-		i, c.foundAt[fault] = len(c.found), len(c.found)
+		i = len(c.found)
+		c.foundAt[fault] = i
 		c.found = append(c.found, describe())
 	}
 	c.found[i].LIDs = append(c.found[i].LIDs, lid)

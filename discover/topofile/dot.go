@@ -118,8 +118,11 @@ func (d *drawing) node(n *discover.Node) bool {
 		faulty = faulty || p.Peer != nil && linkFault(p) != ""
 		if a, ok := p.Aggregate(); ok && len(label) == 1 {
 			for _, plane := range a.Missing() {
-				if slices.Contains(d.planes, plane) || a.Planes[plane-1] != nil {
-					down = append(down, fmt.Sprintf("plane %d down", plane))
+				down = append(down, fmt.Sprintf("plane %d down", plane))
+			}
+			for _, plane := range a.Unseen() {
+				if slices.Contains(d.planes, plane) && a.Planes[plane-1] == nil {
+					down = append(down, fmt.Sprintf("plane %d unseen", plane))
 				}
 			}
 			label = append(append(label, fmt.Sprintf("%g Gb/s", a.DataGbps())), down...)

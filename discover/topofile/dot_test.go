@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/discover/sim"
 	"github.com/go-infiniband/ib/discover/topofile"
 	"github.com/go-infiniband/ib/internal/testenv"
 	"github.com/go-infiniband/ib/speed"
@@ -53,11 +54,20 @@ func redLabels(dot string) (labels []string) {
 	return labels
 }
 
+func TestDOTCallsAPlaneDownThatItsSwitchPortShowsDown(t *testing.T) {
+	fab, _ := sim.Open(t, sim.XDR())
+	fab.Node("host2").Port(3).Cut()
+	want := []string{`host2 mlx5_0\n600 Gb/s\nplane 3 down`}
+	if diff := cmp.Diff(want, redLabels(written(t, writeDOT, fab.Topology()))); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestDOTShowsFaults(t *testing.T) {
 	if got := redLabels(written(t, writeDOT, planes(false))); got != nil {
 		t.Errorf("a healthy fabric has the faults %q", got)
 	}
-	want := []string{`cut\n600 Gb/s\nplane 4 down`, "ports 2-2: 1xNDR, not 1xXDR", "ports 2-5: Init"}
+	want := []string{`cut\n600 Gb/s\nplane 4 unseen`, "ports 2-2: 1xNDR, not 1xXDR", "ports 2-5: Init"}
 	for _, hide := range []bool{false, true} {
 		dot := written(t, func(w io.Writer, f *discover.Fabric) error {
 			return topofile.WriteDOT(w, f, &topofile.DOTOptions{HideHealthyHosts: hide})
@@ -101,7 +111,7 @@ func TestGraphvizRendersDOT(t *testing.T) {
 	if err := xml.Unmarshal(out, &svg); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{awkwardName, "plane 3", "plane 4 down", "700 Gb/s", " 2 links"} {
+	for _, want := range []string{awkwardName, "plane 3", "plane 4 unseen", "700 Gb/s", " 2 links"} {
 		if !slices.Contains(svg.Labels, want) {
 			t.Errorf("the drawing lacks %q; it has %q", want, svg.Labels)
 		}

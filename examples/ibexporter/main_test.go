@@ -96,7 +96,7 @@ func TestPlanesAndLinks(t *testing.T) {
 		of("port_state", leaf, "2"):                  1,
 		of("port_rate_bytes_per_second", leaf, "2"):  absent,
 		of("findings", host, "plane-slow", "3", "3"): 1,
-		of("node_info a\"\n\ufffd", host, "CA"):      1,
+		of(`node_info a"\x0a\xff`, host, "CA"):         1,
 	})
 	if problems, err := testutil.CollectAndLint(e); err != nil || len(problems) > 0 {
 		t.Errorf("lint: %v, %v", problems, err)
@@ -112,8 +112,41 @@ func TestPlaneOutOfSightIsNotDown(t *testing.T) {
 		of("plane_up", local, "4"):                 0,
 		of("plane_up", far, "3"):                   1,
 		of("plane_up", far, "4"):                   absent,
+		of("plane_unseen", far, "4"):               1,
+		"poll_holes scan":                          1,
 		of("aggregate_rate_bytes_per_second", far): absent,
 	})
+}
+
+func TestHungSwitchIsNotPlanesDown(t *testing.T) {
+	fab, e := export(t, planarized)
+	host := fab.Node("host3")
+	expect(t, e, map[string]float64{"poll_holes scan": 0, "poll_holes counters": 0, of("plane_unseen", host, "2"): absent})
+	fab.Node("leaf1/U2").Hang()
+	expect(t, e, map[string]float64{
+		"up": 1, "poll_complete": 0, "poll_holes scan": 3,
+		of("plane_up", host, "2"):                                      absent,
+		of("plane_unseen", host, "2"):                                  1,
+		of("aggregate_rate_bytes_per_second", host):                    absent,
+		of("findings", fab.Node("spine0/U2"), "peer-silent", "2", "2"): 1,
+		of("port_stale", fab.Node("leaf1/U2"), "1"):                    1,
+		of("port_stale", fab.Node("leaf0/U1"), "1"):                    absent,
+	})
+}
+
+func TestBlindIsNotUp(t *testing.T) {
+	for name, blind := range map[string]func(*sim.Fabric){
+		"link down": func(f *sim.Fabric) { f.Origin().Port(1).Cut() },
+		"hung leaf": func(f *sim.Fabric) { f.Node("leaf0").Hang() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			fab, e := export(t, sim.NDR())
+			stale := of("port_stale", fab.Node("leaf1"), "1")
+			expect(t, e, map[string]float64{"up": 1, stale: absent})
+			blind(fab)
+			expect(t, e, map[string]float64{"up": 0, "poll_complete": 0, "poll_holes scan": 1, stale: 1})
+		})
+	}
 }
 
 func TestCountersSurvive(t *testing.T) {

@@ -19,8 +19,9 @@ func desc(name, help string, labels ...string) *prometheus.Desc {
 // A port is named by its node's GUID and its number, which outlast LIDs and
 // descriptions. Join with the _info metrics for the rest.
 var (
-	up        = desc("up", "Whether the last poll reached the fabric.")
+	up        = desc("up", "Whether the last poll reached the fabric beyond the local node.")
 	complete  = desc("poll_complete", "Whether the last poll read every node and every counter.")
+	holes     = desc("poll_holes", "How many things the last poll could not read.", "stage")
 	pollTime  = desc("poll_timestamp_seconds", "When the last poll started.")
 	pollTook  = desc("poll_duration_seconds", "How long the last poll took.")
 	nodeInfo  = desc("node_info", "A node's type and description.", "guid", "type", "description")
@@ -28,9 +29,11 @@ var (
 	portState = desc("port_state", "A port's logical state: 1 Down, 2 Init, 3 Armed, 4 Active.", "guid", "port")
 	portRate  = desc("port_rate_bytes_per_second", "The data rate of a link that is up, each way.", "guid", "port")
 	planeUp   = desc("plane_up", "Whether a plane of a planarized host has a link.", "guid", "plane")
+	unseen    = desc("plane_unseen", "A plane of a host that the last poll could not read. It may be up or down.", "guid", "plane")
 	hostRate  = desc("aggregate_rate_bytes_per_second", "The data rate of all the planes of a host that are up.", "guid")
-	finding   = desc("findings", "Faults of links, planes and addresses.", "kind", "guid", "port", "plane")
+	finding   = desc("findings", "Faults of links, planes and addresses, and nodes that do not answer.", "kind", "guid", "port", "plane")
 	readTime  = desc("port_read_timestamp_seconds", "When a port's counters were last read.", "guid", "port")
+	stale     = desc("port_stale", "A port whose counters the last poll did not read, so that they do not rise.", "guid", "port")
 	saturated = desc("port_saturated", "A counter that has stopped at its maximum.", "guid", "port", "name")
 )
 
@@ -69,16 +72,19 @@ var counters = func() map[perf.Counter]*prometheus.Desc {
 func (*exporter) Describe(chan<- *prometheus.Desc) {}
 
 // Collect reports the last poll. States are left out when it failed, since they
-// would be stale. Counters stay, so that rate() sees no false reset.
+// would be stale. Counters stay, so that rate() sees no false reset, and
+// port_stale marks them.
 func (e *exporter) Collect(ch chan<- prometheus.Metric) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	out := output(ch)
-	out.gauge(up, number(e.last.fabric != nil))
+	out.gauge(up, number(e.last.reached()))
 	out.gauge(complete, number(e.last.complete))
 	if !e.last.started.IsZero() {
 		out.gauge(pollTime, float64(e.last.started.Unix()))
 		out.gauge(pollTook, e.last.took.Seconds())
+		out.gauge(holes, float64(e.last.scanHoles), "scan")
+		out.gauge(holes, float64(e.last.counterHoles), "counters")
 	}
 	if f := e.last.fabric; f != nil {
 		out.links(f)
@@ -88,6 +94,9 @@ func (e *exporter) Collect(ch chan<- prometheus.Metric) {
 	for id, totals := range e.totals.All() {
 		guid, port := id.Node.String(), label(id.Number)
 		out.gauge(readTime, float64(totals.Time.Unix()), guid, port)
+		if totals.Time.Before(e.last.started) {
+			out.gauge(stale, 1, guid, port)
+		}
 		for c, v := range totals.All() {
 			ch <- prometheus.MustNewConstMetric(counters[c], prometheus.CounterValue, float64(v.Count), guid, port)
 			if v.Saturated {
@@ -106,7 +115,6 @@ func (out output) gauge(d *prometheus.Desc, value float64, labels ...string) {
 func (out output) links(f *discover.Fabric) {
 	for n := range f.Nodes() {
 		guid := n.GUID.String()
-		// A description is any 64 bytes, and a label must be UTF-8.
 		out.gauge(nodeInfo, 1, guid, n.Type.String(), n.Description)
 		for p := range n.Ports() {
 			if p.Number == 0 {
@@ -127,18 +135,17 @@ func (out output) links(f *discover.Fabric) {
 }
 
 func (out output) planes(f *discover.Fabric) {
-	seen := f.Planes()
 	for host := range f.AggregatePorts() {
-		guid, known := host.Node.GUID.String(), true
-		for i, p := range host.Planes {
-			// Of a plane that the scan could not enter, nothing is known.
-			if plane := uint8(i + 1); p != nil || slices.Contains(seen, plane) {
-				out.gauge(planeUp, number(p != nil && p.IsUp()), guid, label(plane))
+		guid := host.Node.GUID.String()
+		down, unknown := host.Missing(), host.Unseen()
+		for i := range host.Planes {
+			if plane := uint8(i + 1); slices.Contains(unknown, plane) {
+				out.gauge(unseen, 1, guid, label(plane))
 			} else {
-				known = false
+				out.gauge(planeUp, number(!slices.Contains(down, plane)), guid, label(plane))
 			}
 		}
-		if known {
+		if len(unknown) == 0 {
 			out.gauge(hostRate, host.DataGbps()*bytesPerGbit, guid)
 		}
 	}

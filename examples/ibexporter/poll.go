@@ -35,18 +35,39 @@ type exporter struct {
 type poll struct {
 	fabric   *discover.Fabric // nil if the scan failed
 	findings []health.Finding
-	complete bool
-	started  time.Time
-	took     time.Duration
+	// scanHoles and counterHoles count what was not seen. A failed scan is one hole.
+	scanHoles, counterHoles int
+	complete                bool
+	started                 time.Time
+	took                    time.Duration
 }
 
-func (e *exporter) connect() (err error) {
-	if e.pp == nil {
-		if e.pp, err = e.open(); err == nil {
-			e.sweeper = health.NewSweeper(e.pp)
-		}
+// reached reports whether the poll saw anything but the local node.
+func (p *poll) reached() bool {
+	return p.fabric != nil && p.fabric.Len() > 1 && !errors.Is(p.fabric.Err(), discover.ErrLocalLinkDown)
+}
+
+// countHoles returns at least 1 for any error.
+func countHoles(err error) int {
+	if err == nil {
+		return 0
 	}
-	return err
+	if partial, ok := errors.AsType[*discover.PartialError](err); ok {
+		return max(1, len(partial.Holes))
+	}
+	return 1
+}
+
+func (e *exporter) connect() error {
+	if e.pp != nil {
+		return nil
+	}
+	pp, err := e.open()
+	if err != nil {
+		return err
+	}
+	e.pp, e.sweeper = pp, health.NewSweeper(pp)
+	return nil
 }
 
 func (e *exporter) disconnect() {
@@ -61,7 +82,8 @@ func (e *exporter) poll(ctx context.Context) {
 	p := poll{started: time.Now()}
 	swept := new(health.Result)
 	var err, sweepErr error
-	if p.fabric, err = e.scan(ctx); p.fabric != nil {
+	p.fabric, err = e.scan(ctx)
+	if p.fabric != nil {
 		p.findings = health.Inspect(p.fabric)
 		swept, sweepErr = e.sweeper.Sweep(ctx, p.fabric, nil)
 	}
@@ -69,6 +91,7 @@ func (e *exporter) poll(ctx context.Context) {
 		// The device may have gone, or the keys changed. Opening again is cheap.
 		e.disconnect()
 	}
+	p.scanHoles, p.counterHoles = countHoles(err), countHoles(sweepErr)
 	err = errors.Join(err, sweepErr)
 	if err != nil && ctx.Err() == nil {
 		e.log.Warn("the poll is incomplete", "error", err)

@@ -1,6 +1,6 @@
 // Ibhealth scans the fabric and lists what is wrong with it, one finding a line:
 // links, planes, addresses, subnet managers, counters and routes. It changes
-// nothing, and exits with 1 if it has findings.
+// nothing, and exits with 1 if it has findings, or 3 if it could not check it all.
 //
 //	ibhealth --sim xdr
 //	ibhealth --json --threshold-file limits.txt
@@ -26,6 +26,8 @@ type report struct {
 	// Complete is false if anything could not be checked.
 	Complete bool
 	Findings []health.Finding
+	// Holes lists what could not be checked.
+	Holes []discover.Hole
 }
 
 func run(ctx context.Context, app *cli.App) error {
@@ -47,7 +49,8 @@ func run(ctx context.Context, app *cli.App) error {
 	if err != nil {
 		return err
 	}
-	if opts.Thresholds, err = thresholds.Read(); err != nil {
+	opts.Thresholds, err = thresholds.Read()
+	if err != nil {
 		return err
 	}
 	app.Config.NeedSMI = true
@@ -58,21 +61,23 @@ func run(ctx context.Context, app *cli.App) error {
 	defer pp.Close()
 	c := smp.New(pp)
 
-	fabric, scanErr := discover.Scan(ctx, c, &discover.Options{
-		BothEnds: true, // so that no duplicate GUID is missed
-		Progress: app.ScanProgress,
-	})
+	// The holes of a partial scan stay in the fabric, and Check reports them.
+	fabric, err := discover.Scan(ctx, c, &discover.Options{Progress: app.ScanProgress})
 	if fabric == nil {
-		return scanErr
+		return err
 	}
-	if !*skipSL && !opts.SkipCounters {
-		if opts.SLs, err = health.ServiceLevels(ctx, pp); err != nil {
+	if !*skipSL && !opts.SkipCounters && fabric.Len() > 1 {
+		opts.SLs, err = health.ServiceLevels(ctx, pp)
+		if err != nil {
 			app.Warnf("%v; using level 0 where it is not known", err)
 		}
 	}
 	findings, checkErr := health.Check(ctx, c, fabric, opts)
 
-	r := report{Nodes: fabric.Len(), Complete: scanErr == nil && checkErr == nil, Findings: append([]health.Finding{}, findings...)}
+	r := report{Nodes: fabric.Len(), Complete: checkErr == nil, Findings: append([]health.Finding{}, findings...), Holes: []discover.Hole{}}
+	if partial, ok := errors.AsType[*health.PartialError](checkErr); ok {
+		r.Holes = append(r.Holes, partial.Holes...)
+	}
 	for range fabric.Links() {
 		r.Links++
 	}
@@ -92,5 +97,5 @@ func run(ctx context.Context, app *cli.App) error {
 	if len(findings) > 0 {
 		err = errors.Join(err, cli.ErrFindings)
 	}
-	return errors.Join(err, cli.Partial(scanErr), cli.Partial(checkErr))
+	return errors.Join(err, cli.Partial(checkErr))
 }

@@ -63,6 +63,25 @@ nodes: 20, links: 47, findings: 3
 	}
 }
 
+func TestLocalLinkDown(t *testing.T) {
+	fab, _ := sim.Open(t, sim.NDR())
+	fab.Origin().Port(1).Cut()
+	const port = `"host0 mlx5_0" (0x0002c90300100000) port 1`
+	want := testenv.Result{
+		Status: 3,
+		Stdout: "local-link-down: " + port + ": the local link is down, so nothing behind it was checked\nnodes: 1, links: 0, findings: 1 (incomplete)\n",
+		Stderr: "ibhealth: check is partial, with 1 hole\n  " + port + ": the rest of the fabric: the local link is down\n",
+	}
+	if diff := cmp.Diff(want, clitest.On(t, fab.Host(nil), run, "ibhealth")); diff != "" {
+		t.Errorf("-want +got:\n%s", diff)
+	}
+	var r struct{ Holes []struct{ What, Err string } }
+	got := clitest.On(t, fab.Host(nil), run, "ibhealth --json")
+	if err := json.Unmarshal([]byte(got.Stdout), &r); err != nil || len(r.Holes) != 1 || r.Holes[0].Err != "the local link is down" {
+		t.Errorf("%+v, error %v", got, err)
+	}
+}
+
 // Fat-tree and up/down routing leave out routes between spines.
 func TestOpenSMRoutesAreHealthy(t *testing.T) {
 	tree := testenv.FatTree{Leaves: 3, Spines: 2, HostsPerLeaf: 2}.String()

@@ -1,0 +1,87 @@
+package health
+
+import (
+	"errors"
+
+	"github.com/go-infiniband/ib/discover"
+)
+
+// holeFaults returns the holes of f that are faults in themselves.
+func holeFaults(f *discover.Fabric) []Finding {
+	var found []Finding
+	index := map[device]int{}
+	for _, h := range f.Holes {
+		switch {
+		case errors.Is(h.Err, discover.ErrLocalLinkDown):
+			found = append(found, Finding{Kind: LocalLinkDown, Node: h.Node, Port: h.Port})
+		case errors.Is(h.Err, discover.ErrPeerSilent) && h.Port != nil:
+			behind := deviceBehind(h.Port)
+			if i, ok := index[behind]; ok {
+				found[i].Others = append(found[i].Others, h.Port)
+				continue
+			}
+			index[behind] = len(found)
+			found = append(found, at(PeerSilent, h.Port))
+		}
+	}
+	return found
+}
+
+// A device is what lies behind a link. It is a node, with port 0, if the scan saw
+// that before it fell silent, and otherwise whatever is on the cable in that port.
+type device struct {
+	node *discover.Node
+	port uint8
+}
+
+func deviceBehind(p *discover.Port) device {
+	switch {
+	case p.Peer != nil:
+		return device{node: p.Peer.Node}
+	case p.Node.Planarized():
+		return device{p.Node, 1} // the planes share the cable
+	case chassisOf(p.Node) != nil:
+		return device{chassisOf(p.Node), p.Number} // and so do these
+	}
+	return device{p.Node, p.Number}
+}
+
+// unsurePlanes returns the planes in which f may lack a port or a link, because
+// of a hole or a hop limit. Plane 0 is any plane, or a classic fabric. A topology
+// file lists only linked ports, so there a port that is missing is down.
+func unsurePlanes(f *discover.Fabric) map[uint8]bool {
+	unsure := map[uint8]bool{}
+	if f.Stopped != nil {
+		unsure[0] = true
+	}
+	for _, h := range f.Holes {
+		if h.Port != nil {
+			unsure[h.Port.Plane()] = true
+		} else if h.Node == nil {
+			unsure[0] = true
+		}
+	}
+	for n := range f.Nodes() {
+		scanned := n.Known.Has(discover.KnownPath)
+		for i := range n.Info.NumPorts {
+			if p := n.Port(i + 1); p == nil && scanned && n.IsSwitch() {
+				unsure[n.Plane()] = true
+			} else if p != nil && p.Peer == nil && (p.IsUp() || scanned && !p.IsDown()) {
+				unsure[p.Plane()] = true
+			}
+		}
+	}
+	return unsure
+}
+
+// mayLackPorts reports whether the subnet may have end ports that f lacks or has
+// not read, also in a plane that the scan was not asked to enter.
+func mayLackPorts(f *discover.Fabric) bool {
+	covered := len(f.Planes())
+	for a := range f.AggregatePorts() {
+		if len(a.Planes) > covered {
+			return true
+		}
+	}
+	return len(unsurePlanes(f)) > 0
+}
