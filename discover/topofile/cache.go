@@ -17,15 +17,16 @@ import (
 // rdma-core's cache is a header, the nodes and then the ports, packed and
 // little-endian, with the attributes inside them in wire order.
 const (
-	cacheMagic   = 0x8fe7832b
+	cacheMagic   = "\x2b\x83\xe7\x8f"
 	cacheVersion = 1
 )
 
 type cacheHeader struct {
-	Magic, Version uint32
-	Nodes, Ports   uint32
-	Origin         umad.GUID
-	MaxHops        uint32
+	Magic        [4]byte
+	Version      uint32
+	Nodes, Ports uint32
+	Origin       umad.GUID
+	MaxHops      uint32
 }
 
 // A cacheNode is followed by the cacheKey of each of its stored ports.
@@ -62,7 +63,8 @@ type cachePort struct {
 func keyOf(p *discover.Port) cacheKey { return cacheKey{cmp.Or(p.GUID, p.Node.GUID), p.Number} }
 
 // WriteCache writes f in rdma-core's binary cache format, for the --load-cache
-// and --diff options of its tools. Unlike theirs, the file holds no M_Key.
+// and --diff options of its tools. Unlike theirs, the file holds no M_Key. The
+// fabric's time and holes follow the last record, where those tools do not look.
 //
 // The format has no room for routes or vendor attributes, so FDR10 reads back
 // as QDR, and it must have an origin: the first host stands in for none. A
@@ -106,6 +108,7 @@ func WriteCache(w io.Writer, f *discover.Fabric) error {
 		}
 		put(&c)
 	}
+	writeNotes(out, f, formCache)
 	return out.Flush()
 }
 
@@ -116,7 +119,7 @@ func withoutKey(info mad.PortInfo) *mad.PortInfo {
 
 // cacheHeaderFor returns f's header, if the format can hold f.
 func cacheHeaderFor(f *discover.Fabric) (cacheHeader, error) {
-	h := cacheHeader{Magic: cacheMagic, Version: cacheVersion, Nodes: uint32(f.Len())}
+	h := cacheHeader{Magic: [4]byte([]byte(cacheMagic)), Version: cacheVersion, Nodes: uint32(f.Len())}
 	var firstNode, firstHost umad.GUID
 	owners := map[cacheKey]*discover.Port{}
 	for n := range f.Nodes() {
@@ -150,7 +153,7 @@ func cacheHeaderFor(f *discover.Fabric) (cacheHeader, error) {
 // A cacheReader reads a cache. Nothing is allocated on the header's word.
 type cacheReader struct {
 	in io.Reader
-	problems
+	notes
 	builder discover.Builder
 	ports   map[cacheKey]*discover.Port
 	links   []cacheLink
@@ -190,7 +193,26 @@ func readCache(in io.Reader) (*discover.Fabric, error) {
 	if origin == nil {
 		return nil, formatError("the cache lacks its own origin, node %v", h.Origin)
 	}
-	return r.builder.Fabric(cmp.Or(origin.Port(0), origin.Port(origin.Info.LocalPortNum))), r.err()
+	if err := r.readTail(in, "cache", r.ownNote); err != nil {
+		return nil, err
+	}
+	r.checkNotes()
+	r.applyNotes(&r.builder)
+	return r.finish(r.builder.Fabric(cmp.Or(origin.Port(0), origin.Port(origin.Info.LocalPortNum))))
+}
+
+// ownNote reads a line after the last record, and reports whether it is one of
+// this cache's notes. Those of a text that was appended are not.
+func (r *cacheReader) ownNote(line string) bool {
+	if r.scan.Form != "" {
+		return len(r.seen) < r.scan.Notes && r.note(0, line) != ""
+	}
+	var first notes
+	if first.note(0, line) != "Scan" || first.scan.Form != formCache {
+		return false
+	}
+	r.scan = first.scan
+	return true
 }
 
 func (r *cacheReader) get(record any) error {

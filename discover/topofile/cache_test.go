@@ -100,6 +100,7 @@ func TestDamagedCache(t *testing.T) {
 func TestRDMACoreReadsOurCache(t *testing.T) {
 	socket := testenv.StartIbsim(t, testenv.FatTree{Leaves: 1, Spines: 1, HostsPerLeaf: 1}.String()).Name
 	date := regexp.MustCompile(`generated on .*`)
+	unseenPorts := regexp.MustCompile(`# (Scan|Ports): .*\n`) // a rack has only the ports that it cables
 	r := rack{planes: 2}
 	origin := r.cable("caf\xc3\xa9 \x1b", "sw0", "1xXDR")
 	r.cable("caf\xc3\xa9 \x1b", "sw1", "1xNDR")
@@ -122,6 +123,7 @@ func TestRDMACoreReadsOurCache(t *testing.T) {
 		} {
 			want := succeeded(t, testenv.RunC(t, socket, "ibnetdiscover --load-cache "+cache+" "+flags))
 			got := written(t, func(w io.Writer, f *discover.Fabric) error { return c.write(w, f, c.opts) }, f)
+			got = unseenPorts.ReplaceAllString(got, "")
 			if diff := cmp.Diff(date.ReplaceAllString(want, ""), date.ReplaceAllString(got, "")); diff != "" {
 				t.Errorf("ibnetdiscover %s (-C +Go):\n%s", flags, diff)
 			}

@@ -19,6 +19,12 @@
 // The readers take UTF-8 text as people save it: with any line ending, a
 // byte-order mark, tabs expanded or deleted, and shell prompts, terminal codes
 // or standard error mixed in. When a file is an excerpt, is damaged or
-// contradicts itself, they return what is certain beside a [*PartialError]
-// that names the other lines. With any other error they return nothing.
+// contradicts itself, they return what is certain beside a
+// [*discover.PartialError], with a [Problem] for each of the other lines. With
+// any other error they return nothing.
+//
+// # Partial scans
+//
+// Every format that [Read] knows keeps a fabric's holes, so a partial scan is
+// still partial when it is read back.
 package topofile

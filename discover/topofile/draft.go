@@ -13,7 +13,7 @@ import (
 // A draft is a fabric as the lines of a file claim it to be. Each link is
 // listed from both ends, and nothing is believed until all lines are in.
 type draft struct {
-	problems
+	notes
 	byID      map[nodeID]*draftNode
 	nodes     []*draftNode // in order of first mention
 	claims    []claim
@@ -24,6 +24,8 @@ type draft struct {
 
 	origin, originPort umad.GUID
 	originLine         int
+
+	notesLost bool // any port that no line lists may be up
 }
 
 type draftNode struct {
@@ -32,6 +34,8 @@ type draftNode struct {
 	line      int // of its own record; 0 if only its peers name it
 	mentioned int // the first line to name it
 	described bool
+	cut       bool // its record may have lost lines
+	noted     []portsNote
 	unusable  bool         // it has no type, or no GUID of its own
 	ports     []*draftPort // by number; nil where no line names one
 }
@@ -207,7 +211,8 @@ func (d *draft) settleGUIDs() {
 // keeps the values on its own line.
 func (d *draft) compareEnds(c claim) {
 	to := c.to
-	if c.from.rate != to.rate {
+	unread := func(p *draftPort) bool { return p.node.hasNote(p.number) || p.node.hasNote(0) }
+	if c.from.rate != to.rate && !unread(c.from) && !unread(to) {
 		d.add(c.line, "the link is %v here and %v on line %d; each port keeps its own rate", c.from.rate, to.rate, to.line)
 	}
 	lid, line := to.lid, to.line

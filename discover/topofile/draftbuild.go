@@ -2,6 +2,7 @@ package topofile
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/go-infiniband/ib/discover"
@@ -29,11 +30,12 @@ func (d *draft) fabric() (*discover.Fabric, error) {
 			return nil, formatError("line %d: %v", c.line, err)
 		}
 	}
+	d.applyNotes(&b)
 	f := b.Fabric(d.findOrigin(&b))
 	if f.Len() == 0 {
 		return nil, d.nothing("no usable node found")
 	}
-	return f, d.err()
+	return d.finish(f)
 }
 
 func (d *draft) buildNode(b *discover.Builder, dn *draftNode) error {
@@ -54,7 +56,7 @@ func (d *draft) buildNode(b *discover.Builder, dn *draftNode) error {
 		// A switch's record lists every link, so its other ports are down. An
 		// adapter's other ports may be up on another subnet.
 		seen := dp != nil && (dp.line != 0 || dp.peer != nil)
-		down := dp == nil && whole && n.IsSwitch() && number <= int(dn.numPorts)
+		down := dp == nil && whole && n.IsSwitch() && number <= int(dn.numPorts) && !d.notesLost && !dn.cut && !dn.hasNote(uint8(number))
 		if number == 0 || !seen && !down {
 			continue
 		}
@@ -65,8 +67,16 @@ func (d *draft) buildNode(b *discover.Builder, dn *draftNode) error {
 		if setState(p, seen && (dp.says != nil || dp.peer != nil)); seen {
 			dp.build(p, whole && dp.line != 0)
 		}
+		if d.notesLost && p.IsDown() {
+			p.Known &^= discover.KnownState
+		}
 	}
 	return nil
+}
+
+// hasNote reports whether a note gives the state of the port.
+func (n *draftNode) hasNote(number uint8) bool {
+	return slices.ContainsFunc(n.noted, func(r portsNote) bool { return r.First <= number && number <= r.Last })
 }
 
 // info returns the node's NodeInfo, as read through its first port.

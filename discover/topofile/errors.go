@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/go-infiniband/ib/mad"
+	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/umad"
 )
 
 // ErrFormat is matched by the error for a file that is not in a format that
@@ -18,7 +18,9 @@ func formatError(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrFormat, fmt.Sprintf(format, args...))
 }
 
-// A Problem is a part of a file that cannot be relied on.
+// A Problem is a part of a file that cannot be relied on. It is the cause of a
+// [discover.Hole]. A reader lists the first 10,000 that it finds, by file and
+// line, and then one that counts the rest.
 type Problem struct {
 	// File names the file, when [ReadRoutesFS] opened it.
 	File string `json:",omitempty"`
@@ -28,8 +30,8 @@ type Problem struct {
 	Reason string
 }
 
-// String returns the place and the reason.
-func (p Problem) String() string {
+// Error returns the place and the reason.
+func (p Problem) Error() string {
 	s := p.Reason
 	if p.Line > 0 {
 		s = fmt.Sprintf("line %d: %s", p.Line, s)
@@ -40,72 +42,45 @@ func (p Problem) String() string {
 	return s
 }
 
-// A PartialError comes with a usable result, from a file that is an
-// excerpt, is damaged or contradicts itself. It matches [mad.ErrPartial].
-type PartialError struct {
-	// Problems holds the first 10,000 problems found, by file and line.
-	Problems []Problem
-	// Omitted counts the rest.
-	Omitted int
-}
+const maxProblems = 10_000
 
-const (
-	maxProblems   = 10_000
-	shownProblems = 10
-)
-
-// Error lists the first few problems, one a line.
-func (e *PartialError) Error() string {
-	total := len(e.Problems) + e.Omitted
-	if total == 1 && e.Omitted == 0 {
-		return "incomplete file: " + e.Problems[0].String()
-	}
-	var b strings.Builder
-	fmt.Fprintf(&b, "incomplete file: %d problems", total)
-	shown := e.Problems[:min(len(e.Problems), shownProblems)]
-	for _, p := range shown {
-		fmt.Fprintf(&b, "\n\t%s", p)
-	}
-	if total > len(shown) {
-		fmt.Fprintf(&b, "\n\tand %d more", total-len(shown))
-	}
-	return b.String()
-}
-
-// Is matches [mad.ErrPartial].
-func (*PartialError) Is(target error) bool { return target == mad.ErrPartial }
-
-// problems collects what goes into a PartialError.
+// problems collects the problems of a file.
 type problems struct {
-	file  string
-	found PartialError
+	file    string
+	found   []Problem
+	omitted int
 }
 
 func (p *problems) add(line int, format string, args ...any) {
-	if len(p.found.Problems) == maxProblems {
-		p.found.Omitted++
+	if len(p.found) == maxProblems {
+		p.omitted++
 		return
 	}
-	p.found.Problems = append(p.found.Problems, Problem{p.file, line, fmt.Sprintf(format, args...)})
+	p.found = append(p.found, Problem{p.file, line, fmt.Sprintf(format, args...)})
 }
 
-// err returns a *PartialError, or nil if there is no problem.
-func (p *problems) err() error {
-	if len(p.found.Problems) == 0 {
-		return nil
-	}
-	found := p.found
-	slices.SortStableFunc(found.Problems, func(a, b Problem) int {
+// holes returns a hole for each problem.
+func (p *problems) holes() (holes []discover.Hole) {
+	sorted := slices.SortedStableFunc(slices.Values(p.found), func(a, b Problem) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
 	})
-	return &found
+	if p.omitted > 0 {
+		sorted = append(sorted, Problem{Reason: fmt.Sprintf("%d more problems are not listed", p.omitted)})
+	}
+	for _, problem := range sorted {
+		holes = append(holes, discover.Hole{What: "part of the file", Err: problem})
+	}
+	return holes
 }
+
+// err returns a *discover.PartialError, or nil if there is no problem.
+func (p *problems) err() error { return umad.Partial("file", p.holes()...) }
 
 // nothing returns the error for a file that gave no result at all. The first
 // problem, if there is one, says why better than the reader's own reason.
 func (p *problems) nothing(reason string) error {
-	if len(p.found.Problems) > 0 {
-		return formatError("%s; %s", reason, p.found.Problems[0])
+	if len(p.found) > 0 {
+		return formatError("%s; %v", reason, p.found[0])
 	}
 	return formatError("%s", reason)
 }

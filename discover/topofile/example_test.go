@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/go-infiniband/ib/discover/topofile"
+	"github.com/go-infiniband/ib/mad"
 )
 
 const twoHosts = `
@@ -37,15 +38,16 @@ func ExampleRead() {
 	// leaf 2 2xNDR localhost HCA-1
 }
 
-func ExamplePartialError() {
+func ExampleProblem() {
 	excerpt, _, _ := strings.Cut(twoHosts, `Ca 1 "H-0002c90300000200"`)
 	fabric, err := topofile.Read(strings.NewReader(excerpt))
-	if incomplete, ok := errors.AsType[*topofile.PartialError](err); ok {
-		for _, problem := range incomplete.Problems {
-			fmt.Println(problem)
-		}
-	} else if err != nil {
+	if err != nil && !errors.Is(err, mad.ErrPartial) {
 		log.Fatal(err)
+	}
+	for _, hole := range fabric.Holes {
+		if problem, ok := errors.AsType[topofile.Problem](hole); ok {
+			fmt.Printf("line %d: %s\n", problem.Line, problem.Reason)
+		}
 	}
 	fmt.Println(fabric.Len(), "nodes")
 	// Output:

@@ -2,12 +2,15 @@ package topofile_test
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -36,6 +39,19 @@ func read(t testing.TB, file string) *discover.Fabric {
 	return f
 }
 
+// readAny is read for a file that may be partial.
+func readAny(t testing.TB, file string) *discover.Fabric {
+	t.Helper()
+	f, err := topofile.Read(strings.NewReader(file))
+	if f == nil {
+		t.Fatal(err)
+	}
+	if fmt.Sprint(err) != fmt.Sprint(f.Err()) {
+		t.Errorf("the error is %v, and the fabric's %v", err, f.Err())
+	}
+	return f
+}
+
 type writer func(io.Writer, *discover.Fabric) error
 
 func writeText(w io.Writer, f *discover.Fabric) error  { return topofile.WriteText(w, f, nil) }
@@ -54,6 +70,9 @@ func written(t testing.TB, write writer, f *discover.Fabric) string {
 // A flatFabric is all of a fabric without its cycles, for cmp.
 type flatFabric struct {
 	Origin     string
+	Time       time.Time
+	Holes      []string
+	Stopped    string
 	Duplicates []string
 	Nodes      []flatNode
 }
@@ -83,8 +102,28 @@ func portID(p *discover.Port) string {
 	return fmt.Sprintf("%x/%d", uint64(p.Node.GUID&0xffff), p.Number)
 }
 
+var causes = []error{
+	discover.ErrPeerSilent, discover.ErrPlaneDown, discover.ErrLocalLinkDown, discover.ErrDuplicateGUID, discover.ErrChanged,
+	discover.ErrNoRecord, mad.ErrTimeout, mad.ErrBadReply, mad.StatusInvalidValue, umad.ErrDeviceGone,
+	context.Canceled, context.DeadlineExceeded, topofile.Problem{File: "f", Line: 7, Reason: "torn"},
+}
+
+// describeCause returns err's text, and which of the causes it matches.
+func describeCause(err, stopped error) string {
+	s := fmt.Sprint(err)
+	for i, cause := range append([]error{stopped}, causes...) {
+		if cause != nil && errors.Is(err, cause) {
+			s += fmt.Sprint(" #", i)
+		}
+	}
+	return s
+}
+
 func flatten(f *discover.Fabric) flatFabric {
-	flat := flatFabric{Origin: portID(f.Origin)}
+	flat := flatFabric{Origin: portID(f.Origin), Time: f.Time, Stopped: describeCause(f.Stopped, nil)}
+	for _, h := range f.Holes {
+		flat.Holes = append(flat.Holes, fmt.Sprint(h.Node, portID(h.Port), h.What, describeCause(h.Err, f.Stopped)))
+	}
 	for _, d := range f.Duplicates {
 		flat.Duplicates = append(flat.Duplicates, fmt.Sprint(d.GUID, d.Number, portID(d.Behind)))
 	}

@@ -26,6 +26,8 @@ const (
 	MaxNodes = 1 << 18
 	// MaxPorts is the most ports in a topology, cabled or not.
 	MaxPorts = 1 << 22
+	// MaxHoles is the most holes in a snapshot.
+	MaxHoles = 1 << 22
 	// MaxTables is the most tables in a set of route dumps.
 	MaxTables = 1 << 14
 )

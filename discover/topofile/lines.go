@@ -29,6 +29,7 @@ type lineReader struct {
 	number  int    // its number, from 1
 	idle    int
 	err     error
+	atCache bool // err is about a line in which a binary cache starts
 }
 
 func newLineReader(r io.Reader) *lineReader {
@@ -70,6 +71,7 @@ func (l *lineReader) next() bool {
 		l.number++
 		s := strings.TrimPrefix(l.scanner.Text(), byteOrderMark)
 		if strings.IndexByte(s, 0) >= 0 {
+			l.atCache = strings.Contains(s, cacheMagic)
 			l.err = formatError("line %d has a NUL byte: the file is binary, or UTF-16 that must be decoded to UTF-8", l.number)
 			return false
 		}

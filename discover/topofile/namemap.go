@@ -23,12 +23,7 @@ func (m NameMap) Name(guid umad.GUID, description string) string {
 	if !ok {
 		return printable(description)
 	}
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, name)
+	return oneLine(name)
 }
 
 func printable(description string) string {
@@ -57,7 +52,7 @@ var guidLike = regexp.MustCompile(`^\W*(?i:[0o]x|[0-9a-f]{8}|[0-9a-f]{4}:[0-9a-f
 //
 // The quotes are optional, and a comma or semicolon may follow the GUID. The
 // first name for a GUID wins. A different second name, or an entry that
-// cannot be read, is named in a [*PartialError] beside the other entries.
+// cannot be read, is named in a [*discover.PartialError] beside the other entries.
 func ReadNameMap(r io.Reader) (NameMap, error) {
 	var (
 		names    = NameMap{}

@@ -2,7 +2,7 @@ package topofile
 
 import (
 	"bufio"
-	"encoding/binary"
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -15,9 +15,11 @@ import (
 // Read reads a fabric from either form of ibnetdiscover's text, from
 // rdma-core's binary cache or from a snapshot, and tells which by the content.
 //
-// From a file that is an excerpt, is damaged or contradicts itself, it returns
-// a usable fabric beside a [*PartialError]. Other errors about the file
-// match [ErrFormat] or [ErrTooLarge].
+// From the file of a partial scan, or one that is an excerpt, is damaged or
+// contradicts itself, it returns a usable fabric beside a
+// [*discover.PartialError]. The fabric's Holes are those that were saved, and
+// then one for each [Problem]. Other errors about the file match [ErrFormat] or
+// [ErrTooLarge].
 //
 // Text holds only some of a fabric's values; the Known sets of the nodes and
 // ports say which. The form of --ports has no node GUIDs, so each adapter port
@@ -28,10 +30,10 @@ func Read(r io.Reader) (*discover.Fabric, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if len(start) >= 4 && binary.LittleEndian.Uint32(start) == cacheMagic {
+	if bytes.HasPrefix(start, []byte(cacheMagic)) {
 		return readCache(in)
 	}
-	if at := snapshotStart.FindSubmatchIndex(start); at != nil {
+	if at := snapshotStart.FindSubmatchIndex(start); at != nil && !holdsText(start[:at[0]]) {
 		_, _ = in.Discard(max(at[2], at[4])) // it is in the buffer
 		return readSnapshot(in)
 	}

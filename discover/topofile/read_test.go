@@ -10,6 +10,7 @@ import (
 	"testing"
 	"testing/iotest"
 
+	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/discover/topofile"
 	"github.com/go-infiniband/ib/internal/testenv"
 )
@@ -31,7 +32,7 @@ func fuzzRead(t *testing.T, file string) {
 			t.Fatalf("%v has a one-way link or a key", p)
 		}
 	}
-	if diff := diffFabrics(f, read(t, written(t, topofile.WriteSnapshot, f))); diff != "" {
+	if diff := diffFabrics(f, readAny(t, written(t, topofile.WriteSnapshot, f))); diff != "" {
 		t.Fatal(diff)
 	}
 	for _, write := range []writer{writeText, writePorts, writeDOT} {
@@ -138,8 +139,8 @@ func TestHugeFileIsRefusedUnread(t *testing.T) {
 
 func TestManyProblemsAreCounted(t *testing.T) {
 	_, err := topofile.Read(strings.NewReader(fixture("fabric.txt") + strings.Repeat("[1] \"\n", 10_005)))
-	incomplete, ok := errors.AsType[*topofile.PartialError](err)
-	if !ok || len(incomplete.Problems) != 10_000 || incomplete.Omitted != 5 || !strings.HasSuffix(err.Error(), "and 9995 more") {
+	incomplete, ok := errors.AsType[*discover.PartialError](err)
+	if !ok || len(incomplete.Holes) != 10_001 || !strings.Contains(incomplete.Holes[10_000].Error(), "5 more problems") {
 		t.Errorf("got %v", err)
 	}
 }

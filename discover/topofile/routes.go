@@ -18,7 +18,7 @@ import (
 //
 // A table that is cut short, lacks lines or contradicts another keeps its
 // certain entries, lists the others as Unread, and is named in a
-// [*PartialError].
+// [*discover.PartialError].
 func ReadRoutes(r io.Reader) (map[umad.GUID]smp.LFT, error) {
 	rr := routeReader{tables: map[umad.GUID]*routeTable{}}
 	if err := rr.read(r); err != nil {

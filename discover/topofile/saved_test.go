@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/discover/topofile"
 	"github.com/go-infiniband/ib/mad"
 )
@@ -44,15 +45,16 @@ func saved(clean string) map[string]string {
 // that holds the given text.
 func wantProblems(t *testing.T, err error, want map[int]string) {
 	t.Helper()
-	incomplete, ok := errors.AsType[*topofile.PartialError](err)
+	incomplete, ok := errors.AsType[*discover.PartialError](err)
 	if !ok {
 		t.Errorf("got error %v, want problems %v", err, want)
 		return
 	}
 	reasons := map[int]string{}
-	for _, p := range incomplete.Problems {
+	for _, h := range incomplete.Holes {
+		p, _ := errors.AsType[topofile.Problem](h)
 		if reasons[p.Line] += p.Reason + "\n"; want[p.Line] == "" {
-			t.Errorf("unexpected problem: %v", p)
+			t.Errorf("unexpected hole: %v", h)
 		}
 	}
 	for line, text := range want {

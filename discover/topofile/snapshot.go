@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -19,8 +20,11 @@ import (
 // docs/files.md describes it. They use only JSON's own types and attributes in
 // wire order, so that no change to a Go type or name elsewhere can alter it.
 const (
-	snapshotFormat  = "go-infiniband/fabric"
-	snapshotVersion = 1
+	snapshotFormat = "go-infiniband/fabric"
+	// A reader of version 1 passes over holes, so a fabric that has any is given
+	// a version that such a reader refuses.
+	completeVersion = 1
+	snapshotVersion = 2
 )
 
 type storedNode struct {
@@ -108,7 +112,14 @@ var storedKnown = [...]knownName{
 // snapshots compare well as text. [Save] writes one to a file atomically.
 func WriteSnapshot(w io.Writer, f *discover.Fabric) error {
 	out := bufio.NewWriterSize(w, bufferSize)
-	fmt.Fprintf(out, "{\n\"format\":%q,\n\"version\":%d,\n", snapshotFormat, snapshotVersion)
+	version := completeVersion
+	if f.Err() != nil {
+		version = snapshotVersion
+	}
+	fmt.Fprintf(out, "{\n\"format\":%q,\n\"version\":%d,\n", snapshotFormat, version)
+	if !f.Time.IsZero() {
+		fmt.Fprintf(out, "\"time\":%q,\n", f.Time.UTC().Format(time.RFC3339Nano))
+	}
 	if f.Origin != nil {
 		fmt.Fprintf(out, "\"origin\":%s,\n", marshal(refTo(f.Origin)))
 	}
@@ -119,6 +130,7 @@ func WriteSnapshot(w io.Writer, f *discover.Fabric) error {
 		}
 		fmt.Fprintf(out, "\"duplicates\":%s,\n", marshal(duplicates))
 	}
+	writeHoles(out, f)
 	out.WriteString(`"nodes":[`)
 	beforeNode := "\n"
 	for n := range f.Nodes() {
@@ -139,7 +151,28 @@ func WriteSnapshot(w io.Writer, f *discover.Fabric) error {
 	return out.Flush()
 }
 
-func marshal[T *storedRef | *storedNode | *storedPort | []storedDuplicate](v T) []byte {
+func writeHoles(out *bufio.Writer, f *discover.Fabric) {
+	if f.Stopped != nil {
+		fmt.Fprintf(out, "\"stopped\":%s,\n", marshal(storeCause(f.Stopped)))
+	}
+	if len(f.Holes) == 0 {
+		return
+	}
+	before := "\"holes\":[\n"
+	for _, h := range f.Holes {
+		out.WriteString(before)
+		out.Write(marshal(storeHole(h, f.Stopped, byNodeGUID)))
+		before = ",\n"
+	}
+	out.WriteString("\n],\n")
+}
+
+type storable interface {
+	*storedRef | *storedNode | *storedPort | *storedDuplicate | []storedDuplicate | *storedHole | *storedCause |
+		*scanNote | *portsNote | *undescribedNote
+}
+
+func marshal[T storable](v T) []byte {
 	b, _ := json.Marshal(v) // none of these types can fail
 	return b
 }

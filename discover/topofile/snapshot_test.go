@@ -1,6 +1,7 @@
 package topofile_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -71,6 +73,17 @@ func randomFabric(seed uint64) *discover.Fabric {
 	for range rng.IntN(3) {
 		f.Duplicates = append(f.Duplicates, discover.Duplicate{GUID: pick().Node.GUID, Number: pick().Number, Behind: pick()})
 	}
+	f.Time = time.Unix(rng.Int64N(1<<32), rng.Int64N(1e9))
+	f.Stopped = []error{nil, fmt.Errorf("scan: %w", context.Canceled)}[rng.IntN(2)]
+	for range 1 + rng.IntN(4) {
+		p := pick()
+		h := []discover.Hole{{}, {Node: p.Node}, {Node: p.Node, Port: p}}[rng.IntN(3)]
+		h.What, h.Err = `"<what>"`, causes[rng.IntN(len(causes))]
+		if f.Stopped != nil && rng.IntN(2) == 0 {
+			h.Err = f.Stopped
+		}
+		f.Holes = append(f.Holes, h)
+	}
 	return f
 }
 
@@ -87,7 +100,7 @@ func TestSnapshotLosesNothingButKeys(t *testing.T) {
 		if !json.Valid([]byte(file)) || strings.ContainsAny(file, "\x00\x1b\x7f\u009b") {
 			t.Fatalf("seed %d: not JSON that is safe to print:\n%q", seed, file)
 		}
-		if diff := diffFabrics(f, read(t, file)); diff != "" {
+		if diff := diffFabrics(f, readAny(t, file)); diff != "" {
 			t.Fatalf("seed %d:\n%s", seed, diff)
 		}
 	}
@@ -97,7 +110,8 @@ func TestSnapshotLosesNothingButKeys(t *testing.T) {
 // flatten and randomFabric.
 func TestSnapshotCoversTheGraph(t *testing.T) {
 	for typ, want := range map[reflect.Type]int{
-		reflect.TypeFor[discover.Fabric]():    2,
+		reflect.TypeFor[discover.Fabric]():    5,
+		reflect.TypeFor[discover.Hole]():      4,
 		reflect.TypeFor[discover.Duplicate](): 3,
 		reflect.TypeFor[discover.Node]():      7,
 		reflect.TypeFor[discover.Port]():      7,
@@ -169,7 +183,8 @@ func TestEditedSnapshot(t *testing.T) {
 		from, to, reason string
 		usable           bool
 	}{
-		{`"version":1`, `"version":2`, "later release", false},
+		{`"version":1`, `"version":3`, "later release", false},
+		{`"version":1`, `"version":2`, "lists no holes", true},
 		{`"version":1,`, ``, `"version"`, false},
 		{`/fabric"`, `/other"`, "not a snapshot", false},
 		{`"type":"router"`, `"type":"ca"`, "node_info says", false},

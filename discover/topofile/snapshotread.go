@@ -17,20 +17,19 @@ import (
 // A snapshotReader decodes one node at a time, so that memory follows the
 // fabric and not the file.
 type snapshotReader struct {
-	problems
+	account
 	in      *windowReader
 	decoder *json.Decoder
 	builder discover.Builder
 
-	format     string
-	version    int
-	origin     *storedRef
-	duplicates []storedDuplicate
-	links      map[*discover.Port]storedRef
-	linked     []*discover.Port // the keys of links, in file order
-	summaries  []summary
-	nodes      int
-	room       int // the ports that the nodes say they have
+	format    string
+	version   int
+	origin    *storedRef
+	links     map[*discover.Port]storedRef
+	linked    []*discover.Port // the keys of links, in file order
+	summaries []summary
+	nodes     int
+	room      int // the ports that the nodes say they have
 }
 
 // A summary is what a port's entry repeats from its attributes.
@@ -69,7 +68,11 @@ func readSnapshot(in io.Reader) (*discover.Fabric, error) {
 	}
 	switch {
 	case err == nil:
-		return f, r.err()
+		mayFollow := func(line string) bool { return line[0] != '{' && !startsSnapshot(line) && !namesNode(line) }
+		if err := r.readTail(io.MultiReader(r.decoder.Buffered(), in), "snapshot", mayFollow); err != nil {
+			return nil, err
+		}
+		return r.finish(f)
 	case r.in.err != nil:
 		return nil, r.in.err
 	case errors.Is(err, ErrTooLarge):
@@ -110,7 +113,16 @@ func (r *snapshotReader) object() error {
 		case "duplicates":
 			err = r.decoder.Decode(&r.duplicates)
 		case "nodes":
-			err = r.nodeList()
+			err = readList(r, MaxNodes, "nodes", &r.nodes, r.node)
+		case "time":
+			err = r.decoder.Decode(&r.time)
+		case "stopped":
+			err = r.decoder.Decode(&r.stopped)
+		case "holes":
+			err = readList(r, MaxHoles, "holes", new(len(r.saved)), func(h *storedHole) error {
+				r.saved = append(r.saved, *h)
+				return nil
+			})
 		default:
 			err = r.decoder.Decode(new(json.RawMessage))
 		}
@@ -120,10 +132,6 @@ func (r *snapshotReader) object() error {
 	}
 	if err := r.delimiter('}'); err != nil {
 		return err
-	}
-	// A prompt may follow, but more JSON is a second snapshot.
-	if next, _ := r.decoder.Token(); next == json.Delim('{') {
-		r.add(0, "what follows the end of the snapshot is left out")
 	}
 	return r.checkVersion()
 }
@@ -148,22 +156,24 @@ func (r *snapshotReader) delimiter(want json.Delim) error {
 	return err
 }
 
-func (r *snapshotReader) nodeList() error {
+// readList passes the entries of an array to use, and adds them to count.
+func readList[T any](r *snapshotReader, limit int, what string, count *int, use func(*T) error) error {
 	if err := r.delimiter('['); err != nil {
 		return err
 	}
 	for r.decoder.More() {
-		if r.nodes++; r.nodes > MaxNodes {
-			return tooLarge(MaxNodes, "nodes")
+		*count++
+		if *count > limit {
+			return tooLarge(int64(limit), what)
 		}
 		r.in.left = MaxValueSize
-		var s storedNode
-		err := r.decoder.Decode(&s)
+		var entry T
+		err := r.decoder.Decode(&entry)
 		if err == nil {
-			err = r.node(&s)
+			err = use(&entry)
 		}
 		if err != nil {
-			return fmt.Errorf("entry %d: %w", r.nodes, err)
+			return fmt.Errorf("entry %d: %w", *count, err)
 		}
 	}
 	return r.delimiter(']')
@@ -237,7 +247,7 @@ func (r *snapshotReader) port(n *discover.Node, s *storedPort) error {
 func (r *snapshotReader) fabric() (*discover.Fabric, error) {
 	for _, p := range r.linked {
 		ref := r.links[p]
-		if peer := r.find(&ref); peer == nil {
+		if peer := ref.in(r.builder.Node); peer == nil {
 			r.add(0, "%v is cabled to %v, which the snapshot lacks; the link is left out", p, ref)
 		} else if r.links[peer] != *refTo(p) {
 			r.add(0, "%v is cabled to %v, but not the reverse; the link is left out", p, peer)
@@ -253,29 +263,23 @@ func (r *snapshotReader) fabric() (*discover.Fabric, error) {
 			r.add(0, "%v has rate %s, but its port_info says %s, which is kept", s.port, excerpt(s.rate), rate)
 		}
 	}
-	origin := r.find(r.origin)
+	origin := r.origin.in(r.builder.Node)
 	if r.origin != nil && origin == nil {
 		r.add(0, "the snapshot lacks its own origin, %v", r.origin)
 	}
-	var duplicates []discover.Duplicate
-	for _, d := range r.duplicates {
-		if behind := r.find(d.Behind); behind != nil {
-			duplicates = append(duplicates, discover.Duplicate{GUID: umad.GUID(d.Node), Number: d.Port, Behind: behind})
-		} else {
-			r.add(0, "the duplicate of %v is behind no port of the snapshot, and is left out", umad.GUID(d.Node))
-		}
+	if r.version == snapshotVersion && len(r.saved) == 0 && r.stopped == nil {
+		r.add(0, "the snapshot has the version of a partial scan, and lists no holes")
 	}
-	f := r.builder.Fabric(origin)
-	f.Duplicates = duplicates
-	return f, nil
+	return r.builder.Fabric(origin), nil
 }
 
-func (r *snapshotReader) find(ref *storedRef) *discover.Port {
-	if ref == nil {
+// in returns the port that r refers to among some nodes, or nil.
+func (r *storedRef) in(node func(umad.GUID) *discover.Node) *discover.Port {
+	if r == nil {
 		return nil
 	}
-	if n := r.builder.Node(umad.GUID(ref.Node)); n != nil {
-		return n.Port(ref.Port)
+	if n := node(umad.GUID(r.Node)); n != nil {
+		return n.Port(r.Port)
 	}
 	return nil
 }

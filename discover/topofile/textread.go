@@ -4,6 +4,8 @@ import (
 	"io"
 	"regexp"
 	"strings"
+
+	"github.com/go-infiniband/ib/umad"
 )
 
 // nodeMention finds a line that names a node as a topology does, and so cannot
@@ -25,8 +27,12 @@ func readDraft(r io.Reader) (*draft, error) {
 	t := textReader{draft: draft{byID: map[nodeID]*draftNode{}}, lines: newLineReader(r)}
 	for t.lines.next() {
 		line := t.lines.text
-		if line[0] == '#' && !t.comment(line[1:]) {
+		if t.startsSecond(line) {
+			t.add(t.lines.number, secondFabric)
 			break
+		}
+		if line[0] == '#' {
+			t.comment(line)
 		}
 		if line[0] == '#' || !t.line(line) {
 			t.lines.skip()
@@ -36,6 +42,8 @@ func readDraft(r io.Reader) (*draft, error) {
 		}
 	}
 	switch {
+	case t.lines.atCache && len(t.nodes) > 0:
+		t.add(t.lines.number, secondFabric)
 	case t.lines.err != nil:
 		return nil, t.lines.err
 	case len(t.nodes) > 0:
@@ -49,34 +57,68 @@ func readDraft(r io.Reader) (*draft, error) {
 	if t.rows {
 		t.splitDescriptions()
 	}
+	t.settleNotes()
+	if t.overLimit != nil {
+		return nil, t.overLimit
+	}
+	before := len(t.found)
 	t.settle()
+	if t.current != nil && len(t.found) > before {
+		t.current.cut = true // the file may end within its last record
+	}
 	return &t.draft, nil
 }
 
-// comment takes what it can from a comment, and reports whether to read on.
-func (t *textReader) comment(text string) bool {
-	c := cursor{rest: text}
-	switch {
-	case c.accept("Topology file: generated") && t.records:
-		// Merged, two dumps would make a fabric that never existed.
-		t.add(t.lines.number, "a second topology starts here, and is left out")
-		return false
-	case c.accept("Initiated from node"):
-		node := c.guid()
-		c.expect("port")
-		if port := c.guid(); c.err == nil {
-			t.origin, t.originPort, t.originLine = node, port, t.lines.number
-		} else {
-			t.add(t.lines.number, "%v; the fabric has no origin", c.err)
+const secondFabric = "a second topology starts here, and is left out"
+
+// startsSecond reports whether line opens another fabric than the one in hand.
+func (t *textReader) startsSecond(line string) bool {
+	if line[0] != '#' {
+		return len(t.nodes) > 0 && startsSnapshot(line)
+	}
+	c := cursor{rest: line[1:]}
+	return len(t.nodes) > 0 && (c.accept("Topology file: generated") || c.accept("Scan:") && c.accept("{"))
+}
+
+// comment takes what it can from a comment.
+func (t *textReader) comment(line string) {
+	c := cursor{rest: line[1:]}
+	if !c.accept("Initiated from node") {
+		t.note(t.lines.number, line)
+		return
+	}
+	node := c.guid()
+	c.expect("port")
+	if port := c.guid(); c.err == nil {
+		t.origin, t.originPort, t.originLine = node, port, t.lines.number
+	} else {
+		t.add(t.lines.number, "%v; the fabric has no origin", c.err)
+	}
+}
+
+// settleNotes gives each node its notes. In --ports, they can also show that a
+// node has more ports than its lines do.
+func (t *textReader) settleNotes() {
+	t.notesLost = !t.checkNotes()
+	for _, run := range t.ports {
+		n := t.byID[nodeID{guid: umad.GUID(run.Node)}]
+		if n == nil {
+			continue
+		}
+		n.noted = append(n.noted, run)
+		if t.rows {
+			t.grow(n, run.Last)
 		}
 	}
-	return true
 }
 
 // line reads a line that is not a comment, and reports whether it added anything.
 func (t *textReader) line(line string) bool {
 	number := t.lines.number
 	if p, ok, err := parsePortLine(line); ok {
+		if err != nil && t.current != nil {
+			t.current.cut = true
+		}
 		return t.readable(err) && (!t.rows || t.inForm(&t.records)) && t.portLine(&p)
 	}
 	if h, ok, err := parseHeading(line); ok {
@@ -95,6 +137,9 @@ func (t *textReader) line(line string) bool {
 	if strings.Contains(line, " : 0x") && strings.Contains(line, " devid ") {
 		t.list = true
 	} else if strings.ContainsAny(line, "-x") && !strings.HasPrefix(line, "DR path") && nodeMention.MatchString(line) {
+		if t.current != nil {
+			t.current.cut = true
+		}
 		if !strings.Contains(line, `"[`) {
 			t.current = nil // it may have been a heading
 		}

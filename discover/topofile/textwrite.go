@@ -19,7 +19,7 @@ type TextOptions struct {
 	// Names replaces descriptions. As in rdma-core, the heading of an adapter
 	// or a router keeps its own.
 	Names NameMap
-	// Time is the date in the header. Zero means now.
+	// Time is the date in the header. Zero means the fabric's, or else now.
 	Time time.Time
 	// Comments are more lines for the header, without their "# ".
 	Comments []string
@@ -32,13 +32,16 @@ func (o *TextOptions) orDefault() *TextOptions {
 	return o
 }
 
-// WriteText writes f as ibnetdiscover prints it, in the fabric's order.
+// WriteText writes f as ibnetdiscover prints it, in the fabric's order. What a
+// partial scan lacks is in comments below the header, which [Read] understands.
 func WriteText(w io.Writer, f *discover.Fabric, opts *TextOptions) error {
 	o := opts.orDefault()
 	out := bufio.NewWriterSize(w, bufferSize)
-	when := o.Time
-	if when.IsZero() {
-		when = time.Now()
+	when := time.Now()
+	if !o.Time.IsZero() {
+		when = o.Time
+	} else if !f.Time.IsZero() {
+		when = f.Time.Local()
 	}
 	fmt.Fprintf(out, "#\n# Topology file: generated on %s\n#\n", when.Format(time.ANSIC))
 	for _, comment := range o.Comments {
@@ -47,6 +50,7 @@ func WriteText(w io.Writer, f *discover.Fabric, opts *TextOptions) error {
 	if p := f.Origin; p != nil {
 		fmt.Fprintf(out, "# Initiated from node %016x port %016x\n", uint64(p.Node.GUID), uint64(p.GUID))
 	}
+	writeNotes(out, f, formText)
 	var b []byte
 	for n := range f.Nodes() {
 		b = o.AppendNode(o.AppendIDs(b[:0], "", n), n)
@@ -62,9 +66,11 @@ func WriteText(w io.Writer, f *discover.Fabric, opts *TextOptions) error {
 
 // WritePorts writes f as ibnetdiscover --ports prints it: a line for each port,
 // with each node's in descending order. Of opts, only Names has an effect.
+// What a partial scan lacks is in comments at the top.
 func WritePorts(w io.Writer, f *discover.Fabric, opts *TextOptions) error {
 	o := opts.orDefault()
 	out := bufio.NewWriterSize(w, bufferSize)
+	writeNotes(out, f, formPorts)
 	var b []byte
 	for n := range f.Nodes() {
 		b = b[:0]
@@ -218,6 +224,9 @@ func appendRate(b []byte, p *discover.Port, gap string) []byte {
 	var r speed.Rate
 	if p.Known.Has(discover.KnownRate) {
 		r = p.Speeds().Last()
+	}
+	if p.Known.Has(discover.KnownPortInfo) && p.EndPort().Known == 0 {
+		r.Speed = 0 // without port 0's capabilities, every speed above QDR shows as QDR
 	}
 	if r.Width.IsValid() {
 		b = append(appendNumber(b, " ", r.Width), 'x')

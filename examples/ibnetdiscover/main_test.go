@@ -101,7 +101,7 @@ func TestADamagedBaselineMakesTheDiffPartial(t *testing.T) {
 	if err := os.WriteFile("cut", []byte(text[:strings.LastIndex(text, "vendid")]), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	clitest.Expect(t, clitest.Run(t, run, "ibnetdiscover --sim ndr --diff cut"), cli.ExitPartial, "cut: incomplete file")
+	clitest.Expect(t, clitest.Run(t, run, "ibnetdiscover --sim ndr --diff cut"), cli.ExitPartial, "cut: scan is partial")
 }
 
 func TestHolesAreNamed(t *testing.T) {

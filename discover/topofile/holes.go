@@ -1,0 +1,216 @@
+package topofile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/mad"
+	"github.com/go-infiniband/ib/umad"
+)
+
+// A storedHole is a hole as every format stores it.
+type storedHole struct {
+	Node storedGUID `json:"node,omitzero"`
+	Port *uint8     `json:"port,omitempty"`
+	What string     `json:"what"`
+	storedCause
+}
+
+// A storedCause is an error: its text, and what a program can ask of it.
+type storedCause struct {
+	Is     []string `json:"is,omitempty"`
+	Status uint16   `json:"status,omitzero"`
+	File   string   `json:"file,omitempty"`
+	Line   int      `json:"line,omitzero"`
+	Cause  string   `json:"cause"`
+}
+
+// In storedCause.Is, these stand for a Problem and for the fabric's Stopped.
+const (
+	isProblem = "problem"
+	isStopped = "stopped"
+)
+
+// storedSentinels names the errors that a cause still matches once it is read
+// back. The names are part of the stored form.
+var storedSentinels = [...]struct {
+	name string
+	err  error
+}{
+	{"peer-silent", discover.ErrPeerSilent},
+	{"plane-down", discover.ErrPlaneDown},
+	{"local-link-down", discover.ErrLocalLinkDown},
+	{"duplicate-guid", discover.ErrDuplicateGUID},
+	{"changed", discover.ErrChanged},
+	{"no-record", discover.ErrNoRecord},
+	{"not-found", discover.ErrNotFound},
+	{"ambiguous", discover.ErrAmbiguous},
+	{"timeout", mad.ErrTimeout},
+	{"bad-reply", mad.ErrBadReply},
+	{"bad-request", mad.ErrBadRequest},
+	{"device-gone", umad.ErrDeviceGone},
+	{"canceled", context.Canceled},
+	{"deadline", context.DeadlineExceeded},
+}
+
+// An identity gives the GUID by which a format knows a node. The port, which may
+// be nil, matters to --ports, where each port GUID is a node.
+type identity func(*discover.Node, *discover.Port) storedGUID
+
+func byNodeGUID(n *discover.Node, _ *discover.Port) storedGUID { return storedGUID(n.GUID) }
+
+func byPortGUID(n *discover.Node, p *discover.Port) storedGUID {
+	if p != nil && p.GUID != 0 {
+		return storedGUID(p.GUID)
+	}
+	for p := range n.Ports() {
+		return storedGUID(p.GUID)
+	}
+	return storedGUID(n.GUID)
+}
+
+func storeHole(h discover.Hole, stopped error, id identity) *storedHole {
+	s := &storedHole{What: oneLine(h.What), storedCause: *storeCause(h.Err)}
+	if h.Port != nil {
+		s.Node, s.Port = id(h.Port.Node, h.Port), &h.Port.Number
+	} else if h.Node != nil {
+		s.Node = id(h.Node, nil)
+	}
+	if stopped != nil && errors.Is(h.Err, stopped) {
+		s.Is = append(s.Is, isStopped)
+	}
+	return s
+}
+
+func storeCause(err error) *storedCause {
+	if p, ok := err.(Problem); ok { //nolint:errorlint // what wraps a Problem has a text of its own
+		return &storedCause{Is: []string{isProblem}, File: oneLine(p.File), Line: p.Line, Cause: oneLine(p.Reason)}
+	}
+	s := &storedCause{Cause: oneLine(fmt.Sprint(err))}
+	for _, sentinel := range storedSentinels {
+		if errors.Is(err, sentinel.err) {
+			s.Is = append(s.Is, sentinel.name)
+		}
+	}
+	if status, ok := errors.AsType[mad.Status](err); ok {
+		s.Status = uint16(status)
+	}
+	return s
+}
+
+// oneLine returns s with a space for each character that is not safe to print.
+func oneLine(s string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, s)
+}
+
+// A savedError is a cause that was read back.
+type savedError struct {
+	text    string
+	matches []error
+}
+
+func (e *savedError) Error() string   { return e.text }
+func (e *savedError) Unwrap() []error { return e.matches }
+
+// restore returns the error that s stands for. It passes over the names that a
+// later release adds.
+func (s *storedCause) restore(stopped error) error {
+	if slices.Contains(s.Is, isProblem) {
+		return Problem{oneLine(s.File), s.Line, oneLine(s.Cause)}
+	}
+	e := &savedError{text: oneLine(s.Cause)}
+	for _, sentinel := range storedSentinels {
+		if slices.Contains(s.Is, sentinel.name) {
+			e.matches = append(e.matches, sentinel.err)
+		}
+	}
+	if s.Status != 0 {
+		e.matches = append(e.matches, mad.Status(s.Status))
+	}
+	if stopped != nil && slices.Contains(s.Is, isStopped) {
+		e.matches = append(e.matches, stopped)
+	}
+	return e
+}
+
+// An account is what a file tells beside its nodes and links: how the scan went,
+// and what is wrong with the file itself.
+type account struct {
+	problems
+	time       time.Time
+	stopped    *storedCause
+	saved      []storedHole
+	duplicates []storedDuplicate
+}
+
+// finish adds the account to f, and returns what a reader does.
+func (a *account) finish(f *discover.Fabric) (*discover.Fabric, error) {
+	f.Time = a.time
+	if a.stopped != nil {
+		f.Stopped = a.stopped.restore(nil)
+	}
+	for _, d := range a.duplicates {
+		if behind := d.Behind.in(f.Node); behind != nil {
+			f.Duplicates = append(f.Duplicates, discover.Duplicate{GUID: umad.GUID(d.Node), Number: d.Port, Behind: behind})
+		} else {
+			a.add(0, "the duplicate of %v is behind no port of the file, and is left out", umad.GUID(d.Node))
+		}
+	}
+	for i := range a.saved {
+		f.Holes = append(f.Holes, a.saved[i].restore(f))
+	}
+	f.Holes = append(f.Holes, a.holes()...)
+	if f.Err() == nil {
+		f.Holes = looseEnds(f)
+	}
+	return f, f.Err()
+}
+
+// restore returns the hole in f. A place that f lacks becomes part of its What.
+func (s *storedHole) restore(f *discover.Fabric) discover.Hole {
+	h := discover.Hole{Node: f.Node(umad.GUID(s.Node)), What: oneLine(s.What), Err: s.storedCause.restore(f.Stopped)}
+	if s.Port != nil && h.Node != nil {
+		h.Port = h.Node.Port(*s.Port)
+	}
+	if s.Port != nil && h.Port == nil {
+		h.What = fmt.Sprintf("port %d: %s", *s.Port, h.What)
+	}
+	if s.Node != 0 && h.Node == nil {
+		h.What = fmt.Sprintf("%v: %s", umad.GUID(s.Node), h.What)
+	}
+	return h
+}
+
+// looseEnds returns a hole for each link that is up and leads nowhere. That is
+// all that shows of a partial scan in a file that lists no holes, such as a cache
+// that rdma-core wrote.
+func looseEnds(f *discover.Fabric) (holes []discover.Hole) {
+	duplicated := map[*discover.Port]bool{}
+	for _, d := range f.Duplicates {
+		duplicated[d.Behind] = true
+	}
+	for p := range f.Ports() {
+		if !isLooseEnd(p) {
+			continue
+		}
+		h := discover.Hole{Node: p.Node, Port: p, What: "far end", Err: discover.ErrDuplicateGUID}
+		if !duplicated[p] {
+			h.Err = Problem{Reason: "the link is up, and the file does not say what is behind it"}
+		}
+		holes = append(holes, h)
+	}
+	return holes
+}
+
+func isLooseEnd(p *discover.Port) bool { return p.Number != 0 && p.Peer == nil && p.IsUp() }
