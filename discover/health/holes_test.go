@@ -1,8 +1,10 @@
 package health_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
+	"io"
 	"slices"
 	"testing"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/discover/health"
 	"github.com/go-infiniband/ib/discover/sim"
+	"github.com/go-infiniband/ib/discover/topofile"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/sa"
 	"github.com/go-infiniband/ib/smp"
@@ -50,6 +53,22 @@ func TestHolesThatAreFaults(t *testing.T) {
 			}
 			if !errors.Is(err, mad.ErrPartial) || !errors.Is(err, f.Holes[0].Err) {
 				t.Errorf("the error lacks the scan's holes: %v", err)
+			}
+			for format, write := range map[string]func(io.Writer, *discover.Fabric) error{
+				"snapshot": topofile.WriteSnapshot, "cache": topofile.WriteCache,
+				"text": func(w io.Writer, f *discover.Fabric) error { return topofile.WriteText(w, f, nil) },
+			} {
+				var file bytes.Buffer
+				if err := write(&file, f); err != nil {
+					t.Fatal(err)
+				}
+				saved, err := topofile.Read(&file)
+				if saved == nil {
+					t.Fatal(err)
+				}
+				if diff := cmp.Diff(test.want, describe(health.Inspect(saved))); diff != "" {
+					t.Errorf("loaded from a %s:\n%s", format, diff)
+				}
 			}
 		})
 	}
