@@ -15,6 +15,10 @@ var (
 	ErrDuplicateLID = errors.New("another port has the same LID")
 )
 
+// ErrInvalidCount is the cause of a hole for counters that are in a reading's
+// [perf.Counters.Invalid].
+var ErrInvalidCount = errors.New("the node gives a value below zero, which hides any errors until it is reset")
+
 var errNotScanned = errors.New("the fabric does not say how to reach the node")
 
 // A PartialError lists the ports that are missing from the result that comes

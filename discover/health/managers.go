@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/mad"
+	"github.com/go-infiniband/ib/mad/bulk"
 	"github.com/go-infiniband/ib/smp"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -16,6 +17,8 @@ type manager struct {
 	port *discover.Port
 	info mad.SMInfo
 	err  error
+	// unreached says that err is about the port, so that the manager was not asked.
+	unreached bool
 }
 
 func checkManagers(ctx context.Context, c *smp.Client, f *discover.Fabric) ([]Finding, []discover.Hole) {
@@ -26,7 +29,7 @@ func checkManagers(ctx context.Context, c *smp.Client, f *discover.Fabric) ([]Fi
 		switch {
 		case m.err != nil:
 			holes = append(holes, hole(m.port, "subnet manager", m.err))
-			unsure = unsure || !errors.Is(m.err, mad.ErrTimeout)
+			unsure = unsure || m.unreached || !errors.Is(m.err, mad.ErrTimeout)
 		case m.info.SMState == mad.SMMaster:
 			masters = append(masters, m.port)
 		default:
@@ -60,8 +63,8 @@ func hasPortInfo(p *discover.Port) bool { return p != nil && p.Known.Has(discove
 
 // askManagers reads the SMInfo of every endpoint that has the IsSM capability.
 func askManagers(ctx context.Context, c *smp.Client, f *discover.Fabric) []*manager {
-	var managers []*manager
-	b := c.PortPair().Batch(ctx)
+	var managers, asked []*manager
+	var jobs []bulk.Job
 	for p := range f.Ports() {
 		if !p.IsEndPort() || !hasPortInfo(p) || !p.Info.CapabilityMask.Has(umad.CapIsSM) || p.Number != 0 && !p.IsUp() {
 			continue
@@ -76,8 +79,13 @@ func askManagers(ctx context.Context, c *smp.Client, f *discover.Fabric) []*mana
 			m.err = errNotScanned
 			continue
 		}
-		b.Go(mad.Request{To: mad.ToPath(path), Attr: &m.info}, func(err error) { m.err = err })
+		to := mad.ToPath(path).WithGUID(p.GUID).WithLID(p.LID())
+		jobs, asked = append(jobs, bulk.Get(to, mad.Request{Attr: &m.info})), append(asked, m)
 	}
-	b.Wait()
+	_ = bulk.Read(ctx, c.PortPair(), jobs) // each job holds its outcome
+	for i, m := range asked {
+		m.err = jobs[i].Missed(0)
+		m.unreached = jobs[i].Err() != nil
+	}
 	return managers
 }

@@ -1,9 +1,11 @@
 package health
 
 import (
+	"encoding/json"
 	"iter"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/mad/perf"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -20,14 +22,39 @@ type PortID struct {
 type Reading struct {
 	ID PortID
 	// Port is the port in the fabric that was swept. For a planarized host it is
-	// one of the planes, although the counters are those of the whole port.
+	// one of the planes, although the counters are those of the whole port: take
+	// the rate from DataGbps.
 	Port     *discover.Port
 	Counters perf.Counters
+	// DataGbps is the data rate of the links that the counters cover: for a
+	// planarized host, that of all its planes. It is zero for the total of a switch.
+	DataGbps float64 `json:",omitzero"`
+	// Reset holds the counters that were set to zero after they were read.
+	Reset perf.Set `json:",omitzero"`
 
-	// The details are nil unless [SweepOptions.Details] asked for them, the port
-	// has counted such errors and its node can break them down.
+	// The details are nil unless [SweepOptions.Details] asked for them and the
+	// port has counted such errors.
 	RcvErrorDetails    *perf.PortRcvErrorDetails    `json:",omitempty"`
 	XmitDiscardDetails *perf.PortXmitDiscardDetails `json:",omitempty"`
+}
+
+// MarshalJSON gives the fields of r. For a planarized host, Port is the whole
+// port, with neither the rate nor the state of one plane.
+func (r Reading) MarshalJSON() ([]byte, error) {
+	type fields Reading
+	if r.Port == nil || !r.Port.Node.Planarized() {
+		return json.Marshal(fields(r))
+	}
+	type wholePort struct {
+		Node   *discover.Node
+		Number uint8
+		GUID   umad.GUID
+		LID    umad.LID
+	}
+	return json.Marshal(struct {
+		fields
+		Port wholePort
+	}{fields(r), wholePort{r.Port.Node, r.ID.Number, r.Port.GUID, r.Port.LID()}})
 }
 
 // NodeReadings holds the counters of one node.
@@ -40,14 +67,18 @@ type NodeReadings struct {
 	Total *Reading `json:",omitempty"`
 	// Screened counts the ports that [SweepOptions.Screen] left unread.
 	Screened int `json:",omitzero"`
-	// Reset counts the ports on which [SweepOptions.Reset] was carried out.
+	// Reset counts the ports on which counters were reset.
 	Reset int `json:",omitzero"`
+
+	agents []mad.Addr // one for a switch, and else one for each port
 }
 
 // A Result is the outcome of a sweep.
 type Result struct {
 	// Nodes holds the nodes of which anything was read, in the fabric's order.
 	Nodes []NodeReadings
+	// Holes lists what is missing, as the error of the sweep does.
+	Holes []discover.Hole `json:",omitempty"`
 }
 
 // Readings yields the reading of every port.
@@ -66,9 +97,9 @@ func (r *Result) Readings() iter.Seq[*Reading] {
 // Exceeding returns the part of r that exceeds t: those ports and totals, and
 // the nodes that have any. It leaves r as it is.
 func (r *Result) Exceeding(t Thresholds) *Result {
-	over := new(Result)
+	over := &Result{Holes: r.Holes}
 	for _, n := range r.Nodes {
-		kept := NodeReadings{Node: n.Node}
+		kept := NodeReadings{Node: n.Node, agents: n.agents}
 		if n.Total != nil && t.Exceeded(&n.Total.Counters) != 0 {
 			kept.Total = n.Total
 		}

@@ -3,19 +3,18 @@ package health
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/mad"
+	"github.com/go-infiniband/ib/mad/bulk"
 	"github.com/go-infiniband/ib/mad/perf"
 	"github.com/go-infiniband/ib/umad"
 )
-
-// maxQueued bounds the requests that a sweep holds. It is above the largest
-// window, so that the window stays full.
-const maxQueued = 512
 
 // SweepOptions adjust a sweep. By default it reads every counter of every port
 // and changes nothing.
@@ -29,10 +28,11 @@ type SweepOptions struct {
 	// unread if that does not exceed the thresholds.
 	Screen *Thresholds
 	// Details also reads the causes of receive errors and discards, from the
-	// ports that have any.
+	// ports that have any. A node that cannot give them makes a hole.
 	Details bool
 	// Reset holds the counters to set to zero on each port once it has been read.
-	// That disturbs every other program that polls the fabric.
+	// That disturbs every other program that polls the fabric. To reset only what
+	// has been saved or shown, use [Sweeper.Reset].
 	Reset perf.Set
 	// SLs gives the service level for each destination, by default 0. See
 	// [ServiceLevels].
@@ -42,17 +42,20 @@ type SweepOptions struct {
 }
 
 // A Sweeper reads the counters of whole fabrics. It remembers what each node
-// supports, so that from the second sweep on a port costs one MAD where its node
-// has [perf.CapExtendedErrors]. It is safe for concurrent use.
+// supports and what it last counted, which makes later sweeps cheaper. It is safe
+// for concurrent use.
 type Sweeper struct {
-	client *perf.Client
+	pp *mad.PortPair
 
-	mu     sync.Mutex
-	agents map[PortID]perf.Agent // by endpoint; replaced, never changed
+	mu       sync.Mutex
+	memories map[PortID]*memory // by endpoint; replaced, never changed
 }
 
 // NewSweeper returns a sweeper that sends through pp.
-func NewSweeper(pp *mad.PortPair) *Sweeper { return &Sweeper{client: perf.New(pp)} }
+func NewSweeper(pp *mad.PortPair) *Sweeper { return &Sweeper{pp: pp} }
+
+// freshFor is how long after its start a scan vouches for its LIDs.
+const freshFor = time.Minute
 
 // Sweep reads every port of f's switches, linked or not, and every other port
 // that is up. opts may be nil.
@@ -61,9 +64,14 @@ func NewSweeper(pp *mad.PortPair) *Sweeper { return &Sweeper{client: perf.New(pp
 // [*PartialError] that names them. A node that stops answering is not asked for
 // its other ports, and once ctx ends nothing more is sent.
 //
-// Ports are addressed by the LIDs in f, so rescan when those may have changed.
+// Ports are addressed by the LIDs in f, which may have changed. So a reading
+// counts only once its LID is confirmed to lead to its GUID, unless it is dull:
+// all zero just after a scan, or since the last sweep with no count that fell,
+// no new error, and no more traffic than its links carry. If any LID turns out to
+// have moved, or a node falls silent, the dull readings are confirmed too. A LID
+// that leads elsewhere is a hole that matches [mad.ErrWrongPort]: scan again.
 func (s *Sweeper) Sweep(ctx context.Context, f *discover.Fabric, opts *SweepOptions) (*Result, error) {
-	sw := &sweep{ctx: ctx, batch: s.client.Batch(ctx), lids: mapLIDs(f), agents: map[PortID]perf.Agent{}}
+	sw := &sweep{ctx: ctx, fresh: f.Scanned() && time.Since(f.Time) < freshFor}
 	if opts != nil {
 		sw.SweepOptions = *opts
 	}
@@ -72,55 +80,128 @@ func (s *Sweeper) Sweep(ctx context.Context, f *discover.Fabric, opts *SweepOpti
 		sw.Counters |= sw.Screen.Counters()
 	}
 	s.mu.Lock()
-	sw.known = s.agents
+	known := s.memories
 	s.mu.Unlock()
+
+	sw.plan(f, known)
+	_ = bulk.Read(ctx, s.pp, sw.jobs) // the holes below name the ports
+	sw.confirmIfMoved(s.pp)
+
+	memories := make(map[PortID]*memory, len(sw.jobs))
 	if sw.Nodes != nil {
-		maps.Copy(sw.agents, sw.known)
+		maps.Copy(memories, known)
 	}
-
-	nodes, jobs := sw.plan(f)
-	sw.run(jobs)
-
+	for i, e := range sw.endpoints {
+		sw.holes = append(sw.holes, e.settle(&sw.jobs[i])...)
+		memories[e.id] = new(e.now)
+	}
 	s.mu.Lock()
-	s.agents = sw.agents
+	s.memories = memories
 	s.mu.Unlock()
-	return sw.finish(nodes), umad.Partial("sweep", sw.holes...)
+	return sw.finish()
 }
 
 // A sweep is one call of Sweep.
 type sweep struct {
 	SweepOptions
 	ctx   context.Context
-	batch perf.Batch
-	lids  lidMap
+	fresh bool // the fabric has just been scanned
 
-	known  map[PortID]perf.Agent // from the sweep before
-	agents map[PortID]perf.Agent // for the next
+	nodes     []NodeReadings
+	endpoints []*endpoint
+	jobs      []bulk.Job // one for each endpoint
+	holes     []discover.Hole
 
-	holes       []discover.Hole
-	done, total int
+	done, total int             // ports
+	scratch     []perf.Counters // for adding up a switch
 }
 
-// plan makes a blank reading for each port, and a job for each endpoint.
-func (sw *sweep) plan(f *discover.Fabric) ([]NodeReadings, []job) {
-	nodes := make([]NodeReadings, 0, f.Len()) // never moves, so jobs can point into it
-	jobs := make([]job, 0, f.Len())
+// plan makes a blank reading for each port, and a job for each endpoint that
+// has an address.
+func (sw *sweep) plan(f *discover.Fabric, known map[PortID]*memory) {
+	lids := mapLIDs(f)
+	add := func(node *NodeReadings, id PortID, end *discover.Port, readings []Reading) {
+		e := &endpoint{sweep: sw, node: node, id: id, readings: readings, before: known[id]}
+		to, err := address(end, lids)
+		if err != nil {
+			sw.holes = append(sw.holes, e.discard(err)...)
+			return
+		}
+		to = to.WithSL(sw.SLs[to.LID()])
+		node.agents = append(node.agents, to)
+		sw.endpoints = append(sw.endpoints, e)
+		sw.jobs = append(sw.jobs, e.job(to))
+	}
+	sw.nodes = make([]NodeReadings, 0, f.Len()) // never moves, so endpoints can point into it
 	for n := range f.Nodes() {
 		if sw.Nodes != nil && !sw.Nodes(n) {
 			continue
 		}
-		nodes = append(nodes, NodeReadings{Node: n, Ports: blankReadings(n)})
-		node := &nodes[len(nodes)-1]
+		sw.nodes = append(sw.nodes, NodeReadings{Node: n, Ports: blankReadings(n)})
+		node := &sw.nodes[len(sw.nodes)-1]
 		sw.total += len(node.Ports)
 		if n.IsSwitch() {
-			jobs = append(jobs, job{sweep: sw, node: node, id: PortID{n.GUID, 0}, end: n.Port(0), todo: node.Ports})
+			add(node, PortID{n.GUID, 0}, n.Port(0), node.Ports)
 			continue
 		}
 		for i, r := range node.Ports {
-			jobs = append(jobs, job{sweep: sw, node: node, id: r.ID, end: r.Port, todo: node.Ports[i : i+1]})
+			add(node, r.ID, r.Port, node.Ports[i:i+1])
 		}
 	}
-	return nodes, jobs
+}
+
+// address returns the GUID and the LID of an end port.
+func address(end *discover.Port, lids lidMap) (mad.Addr, error) {
+	guid, lid := end.GUID, end.LID()
+	if end.Node.IsSwitch() {
+		guid = cmp.Or(guid, end.Node.GUID)
+	}
+	switch {
+	case !end.Known.Has(discover.KnownLID) || guid == 0:
+		return mad.Addr{}, errNotScanned
+	case !lid.IsUnicast():
+		return mad.Addr{}, ErrNoLID
+	case lids.isShared(lid):
+		return mad.Addr{}, ErrDuplicateLID
+	}
+	return mad.ToGUID(guid).WithLID(lid), nil
+}
+
+// advance counts a port as done.
+func (sw *sweep) advance() {
+	const every = 64
+	sw.done++
+	if sw.Progress != nil && sw.done%every == 0 {
+		sw.Progress(sw.done, sw.total)
+	}
+}
+
+// confirmIfMoved confirms the readings that were taken on trust, if there is a
+// sign that LIDs have moved. The job of one that fails is replaced by that failure.
+func (sw *sweep) confirmIfMoved(pp *mad.PortPair) {
+	moved := false
+	for i, e := range sw.endpoints {
+		err := sw.jobs[i].Missed(0)
+		wasHeard := e.before == nil || !e.before.sum.Time.IsZero()
+		moved = moved || errors.Is(err, mad.ErrWrongPort) || wasHeard && errors.Is(err, mad.ErrTimeout)
+	}
+	if !moved {
+		return
+	}
+	var checks []bulk.Job
+	var checked []*bulk.Job
+	for i := range sw.jobs {
+		if j := &sw.jobs[i]; j.Trusted && j.Err() == nil {
+			checks = append(checks, bulk.Job{To: j.To, Class: mad.ClassPerf})
+			checked = append(checked, j)
+		}
+	}
+	_ = bulk.Read(sw.ctx, pp, checks) // each job holds its outcome
+	for i, j := range checked {
+		if checks[i].Err() != nil {
+			*j = checks[i]
+		}
+	}
 }
 
 func blankReadings(n *discover.Node) []Reading {
@@ -129,59 +210,37 @@ func blankReadings(n *discover.Node) []Reading {
 		readings = make([]Reading, 0, int(n.Info.NumPorts)+1)
 		for p := range n.Ports() {
 			if (p.Number != 0 || n.SwitchInfo.EnhancedPort0) && p.Number != perf.AllPorts {
-				readings = append(readings, Reading{ID: PortID{n.GUID, p.Number}, Port: p})
+				readings = append(readings, Reading{ID: PortID{n.GUID, p.Number}, Port: p, DataGbps: p.Rate().DataGbps()})
 			}
 		}
 		return readings
 	}
 	for p := range endpoints(n) {
-		id := PortID{n.GUID, p.Number}
-		if n.Planarized() {
-			id.Number = 1 // the one port of the host's GSI device
+		r := Reading{ID: PortID{n.GUID, p.Number}, Port: p, DataGbps: p.Rate().DataGbps()}
+		if whole, ok := p.Aggregate(); ok {
+			r.ID.Number = 1 // the one port of the host's GSI device
+			r.DataGbps = whole.DataGbps()
 		}
-		readings = append(readings, Reading{ID: id, Port: p})
+		readings = append(readings, r)
 	}
 	return readings
 }
 
-func (sw *sweep) run(jobs []job) {
-	for reported := -1; len(jobs) > 0 || sw.batch.Len() > 0; {
-		for ; len(jobs) > 0 && sw.batch.Len() < maxQueued; jobs = jobs[1:] {
-			jobs[0].start()
-		}
-		sw.batch.Next()
-		if sw.Progress != nil && sw.done != reported {
-			reported = sw.done
-			sw.Progress(sw.done, sw.total)
-		}
-	}
-}
-
-// finish drops the readings that stayed blank, sums up the switches and puts
-// the holes in order.
-func (sw *sweep) finish(nodes []NodeReadings) *Result {
-	var all []perf.Counters
-	for i := range nodes {
-		n := &nodes[i]
-		planned := len(n.Ports)
+// finish drops the readings that stayed blank, and puts the holes in order.
+func (sw *sweep) finish() (*Result, error) {
+	for i := range sw.nodes {
+		n := &sw.nodes[i]
 		n.Ports = slices.DeleteFunc(n.Ports, func(r Reading) bool { return r.Counters.Time.IsZero() })
 		if len(n.Ports) == 0 {
 			n.Ports = nil
-		} else if n.Node.IsSwitch() && n.Total == nil && len(n.Ports) == planned {
-			all = all[:0]
-			for _, r := range n.Ports {
-				all = append(all, r.Counters)
-			}
-			n.Total = blankTotal(n.Node)
-			n.Total.Counters = perf.Sum(all...)
 		}
 	}
+	if sw.Progress != nil {
+		sw.Progress(sw.total, sw.total)
+	}
 	slices.SortStableFunc(sw.holes, func(a, b discover.Hole) int { return comparePorts(a.Port, b.Port) })
-	return &Result{Nodes: slices.DeleteFunc(nodes, func(n NodeReadings) bool { return n.Ports == nil && n.Total == nil })}
-}
-
-func blankTotal(n *discover.Node) *Reading {
-	return &Reading{ID: PortID{n.GUID, perf.AllPorts}, Port: n.Port(0)}
+	nodes := slices.DeleteFunc(sw.nodes, func(n NodeReadings) bool { return n.Ports == nil && n.Total == nil })
+	return &Result{Nodes: nodes, Holes: sw.holes}, umad.Partial("the sweep", sw.holes...)
 }
 
 func comparePorts(a, b *discover.Port) int {

@@ -53,11 +53,11 @@ func TestRoutineSweepCostsOneMADAPortAndNeedsNoSM(t *testing.T) {
 	s := health.NewSweeper(pp)
 	const nodes, ports = 4 + 16, 4 + 8*(1+8) + 8*(1+146)
 	for i, want := range []int{nodes + ports + 4, ports + 4} { // an adapter is asked for both forms
-		f := scan(t, pp) // a rescan does not make it ask again
-		fab.ResetCounts()
+		f := scan(t, pp)  // a rescan does not make it ask again
+		fab.ResetCounts() // the first sweep also confirms the two nodes that have counts
 		var progress [][2]int
 		r := mustSweep(t, s, f, &health.SweepOptions{Progress: func(done, total int) { progress = append(progress, [2]int{done, total}) }})
-		if got := fab.Counts(); got != (sim.Counts{MADs: want, GMPs: want}) || readings(r) != ports {
+		if got := fab.Counts(); got.GMPs != want || got.MADs > want+30*(1-i) || readings(r) != ports {
 			t.Errorf("sweep %d: %+v for %d ports; want %d Gets for %d", i, got, readings(r), want, ports)
 		}
 		if last := progress[len(progress)-1]; last != [2]int{ports, ports} || !slices.IsSortedFunc(progress, func(a, b [2]int) int { return a[0] - b[0] }) {
@@ -141,7 +141,7 @@ func TestSilentSwitchesCostOneTimeoutTogether(t *testing.T) {
 			if took := time.Since(start); len(holes(t, err)) != 3*147 || took >= 2*mad.DefaultAttempts*mad.DefaultTimeout {
 				t.Errorf("%d holes after %v", len(holes(t, err)), took)
 			}
-			if got := silent[0].Counts().MADs; got != requests*mad.DefaultAttempts {
+			if got := silent[0].Counts().GMPs; got != requests*mad.DefaultAttempts {
 				t.Errorf("%d MADs to a silent switch, want %d requests", got, requests)
 			}
 			if lines := strings.Count(err.Error(), "\n"); lines > 6 || !strings.Contains(err.Error(), "spine1:Q3400_RA/U3") {
@@ -193,9 +193,12 @@ func TestDetailsHaveTheirOwnNames(t *testing.T) {
 	port.SetPerfAttribute(&perf.PortRcvErrorDetails{PortMalformedPacketErrors: 3})
 	port.SetPerfAttribute(&perf.PortXmitDiscardDetails{PortNeighborMTUDiscards: 5})
 	fab.Node("host2").Port(1).SetCounter(perf.RcvErrors, 1)
-	fab.Inject(sim.Rule{Node: fab.Node("host2"), Attr: 0x15, Status: mad.StatusUnsupportedAttribute})
+	fab.Inject(sim.Rule{Node: fab.Node("host2"), Class: mad.ClassPerf, Attr: 0x15, Status: mad.StatusUnsupportedAttribute})
 	s := health.NewSweeper(pp)
-	r := mustSweep(t, s, f, &health.SweepOptions{Details: true, Reset: perf.ErrorCounters})
+	r, err := s.Sweep(t.Context(), f, &health.SweepOptions{Details: true, Reset: perf.ErrorCounters})
+	if diff := cmp.Diff([]string{"host2:1"}, holes(t, err)); diff != "" || !errors.Is(err, mad.StatusUnsupportedAttribute) {
+		t.Errorf("a refused query for details gave %v", err)
+	}
 	got := nodeNamed(t, r, "host1").Ports[0]
 	if got.RcvErrorDetails.PortMalformedPacketErrors != 3 || got.XmitDiscardDetails.PortNeighborMTUDiscards != 5 {
 		t.Errorf("%+v, %+v", got.RcvErrorDetails, got.XmitDiscardDetails)

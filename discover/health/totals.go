@@ -29,6 +29,17 @@ func (t *Totals) Add(r *Result) {
 			t.ports[reading.ID] = port
 		}
 		port.Add(reading.Counters)
+		port.Reset(reading.Reset)
+	}
+	for _, n := range r.Nodes {
+		if n.Screened == 0 || n.Total.Reset == 0 {
+			continue
+		}
+		for p := range n.Node.Ports() {
+			if port := t.ports[PortID{n.Node.GUID, p.Number}]; port != nil {
+				port.Reset(n.Total.Reset)
+			}
+		}
 	}
 }
 

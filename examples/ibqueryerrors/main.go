@@ -41,7 +41,7 @@ func run(ctx context.Context, app *cli.App) error {
 		return scanErr
 	}
 	opts := &health.SweepOptions{
-		Counters: perf.TrafficCounters, Details: q.Details, Reset: q.Reset,
+		Counters: perf.TrafficCounters, Details: q.Details,
 		Nodes:    func(n *discover.Node) bool { return q.Types[n.Type] && (only == nil || n == only) },
 		Progress: func(done, total int) { app.Progress("read %d of %d ports", done, total) },
 	}
@@ -52,34 +52,76 @@ func run(ctx context.Context, app *cli.App) error {
 		}
 	}
 	if !q.SkipSL {
-		if opts.SLs, err = health.ServiceLevels(ctx, pp); err != nil {
+		opts.SLs, err = health.ServiceLevels(ctx, pp)
+		if err != nil {
 			app.Warnf("%v; using level 0 where it is not known", err)
 		}
 	}
-	result, sweepErr := health.NewSweeper(pp).Sweep(ctx, fabric, opts)
+	sweeper := health.NewSweeper(pp)
+	result, sweepErr := sweeper.Sweep(ctx, fabric, opts)
 
-	report := ctext.ErrorReport{NodesChecked: len(result.Nodes)}
-	reset := 0
+	report := summarize(result, &q)
+	report.Holes = slices.Concat(fabric.Holes, result.Holes)
+	err = app.Print(report, func(w io.Writer) { ctext.QueryErrors(w, report, &q.ErrorFormat) })
+	if err == nil {
+		err = app.Stdout.Flush() // a count that could not be printed must not be reset
+	}
+	if err == nil && (q.ClearErrors || q.ClearCounts) {
+		err = reset(ctx, app, sweeper, result, &q)
+	}
+	if report.BadPorts > 0 {
+		err = errors.Join(err, cli.ErrFindings)
+	}
+	return errors.Join(err, cli.Partial(scanErr), cli.Partial(sweepErr))
+}
+
+func summarize(result *health.Result, q *cli.QueryErrors) *ctext.ErrorReport {
+	report := &ctext.ErrorReport{NodesChecked: len(result.Nodes), Failures: len(result.Holes)}
 	for _, node := range result.Nodes {
 		report.PortsChecked += len(node.Ports) + node.Screened
-		reset += node.Reset
 	}
 	if !q.DataOnly {
 		result = result.Exceeding(q.Thresholds)
 		report.BadNodes, report.BadPorts = len(result.Nodes), len(slices.Collect(result.Readings()))
 	}
 	report.Nodes = append([]health.NodeReadings{}, result.Nodes...) // never null in JSON
-	if partial, ok := errors.AsType[*health.PartialError](sweepErr); ok {
-		report.Failures = len(partial.Holes)
+	return report
+}
+
+// reset carries out -k and -K. Of the errors it resets those that were shown, for
+// the port or in its switch's total, and those that were named as invalid.
+func reset(ctx context.Context, app *cli.App, sweeper *health.Sweeper, result *health.Result, q *cli.QueryErrors) error {
+	var all perf.Set
+	err := sweeper.Reset(ctx, result, func(node *health.NodeReadings, r *health.Reading) perf.Set {
+		var which perf.Set
+		if q.ClearErrors {
+			shown := q.Thresholds.Exceeded(&r.Counters)
+			if node.Total != nil {
+				shown |= q.Thresholds.Exceeded(&node.Total.Counters)
+			}
+			which = (shown&nonZero(&r.Counters) | r.Counters.Invalid()) & perf.ErrorCounters
+		}
+		if q.ClearCounts {
+			which |= perf.TrafficCounters
+		}
+		all |= which
+		return which
+	})
+	ports := 0
+	for _, node := range result.Nodes {
+		ports += node.Reset
 	}
-	err = app.Print(report, func(w io.Writer) { ctext.QueryErrors(w, &report, &q.ErrorFormat) })
-	if q.Reset != 0 {
-		app.Warnf("reset on %d ports: %v", reset, q.Reset)
+	app.Warnf("reset on %d ports: %v", ports, all)
+	return cli.Partial(err)
+}
+
+func nonZero(counters *perf.Counters) (set perf.Set) {
+	for c, value := range counters.All() {
+		if value.Count > 0 {
+			set |= perf.SetOf(c)
+		}
 	}
-	if report.BadPorts > 0 {
-		err = errors.Join(err, cli.ErrFindings)
-	}
-	return errors.Join(err, cli.Partial(scanErr), cli.Partial(sweepErr))
+	return set
 }
 
 // load returns the fabric, and the one node to look at if the flags name one.

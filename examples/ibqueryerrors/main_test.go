@@ -3,12 +3,15 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/go-infiniband/ib/discover/sim"
+	"github.com/go-infiniband/ib/discover/topofile"
+	"github.com/go-infiniband/ib/examples/internal/cli"
 	"github.com/go-infiniband/ib/examples/internal/cli/clitest"
 	"github.com/go-infiniband/ib/internal/testenv"
 	"github.com/go-infiniband/ib/mad"
@@ -98,12 +101,54 @@ func TestThresholdFiles(t *testing.T) {
 func TestClearing(t *testing.T) {
 	fab := start(t)
 	port := fab.Node("host3").Port(3)
-	clitest.Expect(t, query(t, fab, "-k"), 1, "PortRcvErrors == 2048", "reset on 1252 ports: SymbolErrorCounter,")
+	clitest.Expect(t, query(t, fab, "-k"), 1, "PortRcvErrors == 2048", "reset on 2 ports: SymbolErrorCounter,PortRcvErrors,PortXmitDiscards\n")
 	clitest.Expect(t, query(t, fab, ""), 0, "0 bad nodes")
 	kept := port.Counter(perf.RcvBytes)
 	clitest.Expect(t, query(t, fab, "-K --ca"), 0, "reset on 4 ports: PortXmitBytes,")
 	if left := port.Counter(perf.RcvBytes); kept != 3<<20 || left != 0 {
 		t.Errorf("%d bytes after -k, and %d after -K", kept, left)
+	}
+}
+
+type fullDisk struct{}
+
+func (fullDisk) Write([]byte) (int, error) { return 0, errors.New("no space left on device") }
+
+func TestOnlyWhatWasShownIsReset(t *testing.T) {
+	fab := start(t)
+	var stderr strings.Builder
+	env := cli.Env{Args: []string{"ibqueryerrors", "-k", "-K"}, Stdout: fullDisk{}, Stderr: &stderr, Host: fab.Host(nil)}
+	if status := cli.Run(t.Context(), env, run); status != cli.ExitFailed || strings.Count(stderr.String(), "no space") != 1 {
+		t.Errorf("exit %d: %s", status, &stderr)
+	}
+	clitest.Expect(t, query(t, fab, "-k --counters"), 2, "does not show")
+	if sets := fab.Counts().Sets; sets != 0 {
+		t.Fatalf("%d Sets", sets)
+	}
+
+	clitest.Expect(t, query(t, fab, "-k -s PortXmitDiscards --threshold-file "+writeFile(t, "SymbolErrorCounter=100")), 1, "reset on 1 ports")
+	host, leaf := fab.Node("host3").Port(3), fab.Node("leaf1/U2").Port(1)
+	left := []uint64{host.Counter(perf.RcvErrors), host.Counter(perf.XmitDiscards), leaf.Counter(perf.SymbolErrors)}
+	if diff := cmp.Diff([]uint64{0, 5, 77}, left); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestStaleCacheBlamesAndResetsNoOne(t *testing.T) {
+	fab := start(t)
+	var saved strings.Builder
+	if err := topofile.WriteText(&saved, fab.Topology(), nil); err != nil {
+		t.Fatal(err)
+	}
+	a, b := fab.Node("host2"), fab.Node("host3")
+	lidA, lidB := a.LID(), b.LID()
+	a.Port(1).SetLID(lidB)
+	b.Port(1).SetLID(lidA)
+	fab.Reroute()
+	got := query(t, fab, "-k --load-cache "+writeFile(t, saved.String()))
+	clitest.Expect(t, got, 3, "SymbolErrorCounter == 77", `"host2 mlx5_0"`, `"host3 mlx5_0"`, "scan again")
+	if strings.Contains(got.Stdout, "host") || b.Port(3).Counter(perf.RcvErrors) != 2048 {
+		t.Errorf("host3 has %d errors left:\n%s", b.Port(3).Counter(perf.RcvErrors), got.Stdout)
 	}
 }
 

@@ -61,7 +61,8 @@ type QueryErrors struct {
 	// Cache names a saved fabric to use instead of a scan.
 	Cache           string
 	Details, SkipSL bool
-	Reset           perf.Set
+	// ClearErrors and ClearCounts are -k and -K.
+	ClearErrors, ClearCounts bool
 }
 
 // ParseQueryErrors is [App.Parse] for ibqueryerrors.
@@ -78,8 +79,8 @@ func (a *App) ParseQueryErrors() (q QueryErrors, err error) {
 	flags.BoolVar(&q.Details, "details", false, "break down receive errors and discards")
 	flags.BoolVar(&q.SkipSL, "skip-sl", false, "use service level 0, without asking the subnet administrator")
 	flags.StringVar(&q.Cache, "load-cache", "", "take the fabric from `FILE` instead of scanning")
-	clearErrors := flags.BoolP("clear-errors", "k", false, "reset the error counters after reading")
-	clearCounts := flags.BoolP("clear-counts", "K", false, "reset the traffic counters after reading")
+	flags.BoolVarP(&q.ClearErrors, "clear-errors", "k", false, "reset the error counters that were shown")
+	flags.BoolVarP(&q.ClearCounts, "clear-counts", "K", false, "reset the traffic counters of every port that was read")
 	if _, err := a.Parse(Usage{Common: Port | PKeyIndex | MKeys | NameMap | Window}); err != nil {
 		return q, err
 	}
@@ -98,6 +99,8 @@ func (a *App) ParseQueryErrors() (q QueryErrors, err error) {
 	switch {
 	case err != nil:
 		return q, err
+	case q.DataOnly && q.ClearErrors:
+		return q, Usagef("-k would reset errors that --counters does not show")
 	case *path != "" && (*guid != "" || q.Cache != ""):
 		return q, Usagef("-D goes with neither -G nor --load-cache")
 	case *path != "":
@@ -118,12 +121,6 @@ func (a *App) ParseQueryErrors() (q QueryErrors, err error) {
 	}
 	all := !slices.Contains([]bool{*switches, *adapters, *routers}, true)
 	q.Types = map[umad.NodeType]bool{umad.NodeSwitch: all || *switches, umad.NodeCA: all || *adapters, umad.NodeRouter: all || *routers}
-	if *clearErrors {
-		q.Reset |= health.DefaultCounters
-	}
-	if *clearCounts {
-		q.Reset |= perf.TrafficCounters
-	}
 	q.Names = a.Names
 	q.Thresholds, err = thresholds.Read()
 	return q, err

@@ -19,6 +19,8 @@ type ErrorReport struct {
 	NodesChecked, BadNodes int
 	PortsChecked, BadPorts int
 	Failures               int
+	// Holes lists what the scan and the sweep missed.
+	Holes []discover.Hole `json:",omitempty"`
 }
 
 // An ErrorFormat says what [QueryErrors] shows of each port.
