@@ -15,8 +15,9 @@ var (
 	// ErrDuplicateGUID means that a link leads to a second node with a GUID
 	// that the scan had met already. [Fabric.Duplicates] lists them.
 	ErrDuplicateGUID = errors.New("duplicate node GUID")
-	// ErrChanged means that cables kept moving while the scan ran.
-	ErrChanged = errors.New("the cabling changed during the scan")
+	// ErrChanged means that cables kept moving while the scan ran, or that a
+	// fabric is no longer as it was scanned.
+	ErrChanged = errors.New("the fabric changed during or after the scan")
 	// ErrPlaneDown means that a whole plane is out of sight.
 	ErrPlaneDown = errors.New("the local link is down, and no other plane leads to this one")
 	// ErrLocalLinkDown means that the whole fabric is out of sight: every plane

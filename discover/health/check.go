@@ -29,6 +29,10 @@ type CheckOptions struct {
 // adds the state of the subnet managers, the counters and the forwarding tables.
 // It changes nothing. opts may be nil.
 //
+// Tables are judged only against the cables and LIDs that they were read with.
+// If they show a fault, or f is no fresh scan, Check scans again; where the fabric
+// has changed, the routes are a hole that matches [discover.ErrChanged].
+//
 // The only error is a [*PartialError], which names what could not be checked,
 // starting with the holes of f itself.
 func Check(ctx context.Context, c *smp.Client, f *discover.Fabric, opts *CheckOptions) ([]Finding, error) {
@@ -56,8 +60,8 @@ func Check(ctx context.Context, c *smp.Client, f *discover.Fabric, opts *CheckOp
 		}
 	}
 	if !opts.SkipRoutes {
-		tables, missing := readTables(ctx, c, f)
-		found = append(found, InspectRoutes(f, tables)...)
+		faults, missing := checkRoutes(ctx, c, f)
+		found = append(found, faults...)
 		holes = append(holes, missing...)
 	}
 	return sortFindings(found), checkError(f, holes)

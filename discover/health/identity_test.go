@@ -202,7 +202,8 @@ func TestCheckDoesNotTrustStoredRoutes(t *testing.T) {
 				}
 			}
 		}
-		if found, err := health.Check(t.Context(), c, f, nil); len(found) > 0 {
+		found, err := health.Check(t.Context(), c, f, &health.CheckOptions{SkipCounters: true})
+		if len(found) > 0 || errors.Is(err, discover.ErrChanged) != (name == "after a cable swap") {
 			t.Errorf("%s: %q, %v", name, describe(found), err)
 		}
 	}

@@ -54,8 +54,8 @@ type Sweeper struct {
 // NewSweeper returns a sweeper that sends through pp.
 func NewSweeper(pp *mad.PortPair) *Sweeper { return &Sweeper{pp: pp} }
 
-// freshFor is how long after its start a scan vouches for its LIDs.
-const freshFor = time.Minute
+// isFresh reports whether f has just been scanned, and so vouches for its LIDs.
+func isFresh(f *discover.Fabric) bool { return f.Scanned() && time.Since(f.Time) < time.Minute }
 
 // Sweep reads every port of f's switches, linked or not, and every other port
 // that is up. opts may be nil.
@@ -71,7 +71,7 @@ const freshFor = time.Minute
 // have moved, or a node falls silent, the dull readings are confirmed too. A LID
 // that leads elsewhere is a hole that matches [mad.ErrWrongPort]: scan again.
 func (s *Sweeper) Sweep(ctx context.Context, f *discover.Fabric, opts *SweepOptions) (*Result, error) {
-	sw := &sweep{ctx: ctx, fresh: f.Scanned() && time.Since(f.Time) < freshFor}
+	sw := &sweep{ctx: ctx, fresh: isFresh(f)}
 	if opts != nil {
 		sw.SweepOptions = *opts
 	}

@@ -3,11 +3,42 @@ package health
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/smp"
 	"github.com/go-infiniband/ib/umad"
 )
+
+// checkRoutes reads the forwarding tables and inspects them.
+func checkRoutes(ctx context.Context, c *smp.Client, f *discover.Fabric) ([]Finding, []discover.Hole) {
+	tables, holes := readTables(ctx, c, f)
+	found := InspectRoutes(f, tables)
+	if len(tables) == 0 || len(found) == 0 && isFresh(f) {
+		return found, holes
+	}
+	if err := stillCabled(ctx, c, f); err != nil {
+		return nil, append(holes, discover.Hole{What: "routes", Err: err})
+	}
+	return found, holes
+}
+
+// stillCabled returns an error unless a new scan finds the links and LIDs of f.
+func stillCabled(ctx context.Context, c *smp.Client, f *discover.Fabric) error {
+	now, err := discover.Scan(ctx, c, nil)
+	switch {
+	case now == nil:
+		return err
+	case now.Stopped != nil:
+		return now.Stopped
+	}
+	for _, change := range discover.Diff(f, now) {
+		if change.Kind&(discover.LinkChanged|discover.LIDChanged) != 0 {
+			return fmt.Errorf("%w (%v): scan again", discover.ErrChanged, change)
+		}
+	}
+	return nil
+}
 
 func readTables(ctx context.Context, c *smp.Client, f *discover.Fabric) (map[umad.GUID]smp.LFT, []discover.Hole) {
 	var switches []smp.Switch
