@@ -41,10 +41,6 @@ func Check(ctx context.Context, c *smp.Client, f *discover.Fabric, opts *CheckOp
 		return Inspect(f), checkError(f, nil)
 	}
 	found, holes := checkManagers(ctx, c, f)
-	if i := slices.IndexFunc(found, func(f Finding) bool { return f.Kind == NoMasterSM }); i >= 0 && mayLackPorts(f) {
-		found = slices.Delete(found, i, i+1)
-		holes = append(holes, discover.Hole{What: "master subnet manager", Err: errMasterUnseen})
-	}
 	found = append(found, Inspect(f)...)
 	if !opts.SkipCounters {
 		t := opts.Thresholds
@@ -66,8 +62,6 @@ func Check(ctx context.Context, c *smp.Client, f *discover.Fabric, opts *CheckOp
 	}
 	return sortFindings(found), checkError(f, holes)
 }
-
-var errMasterUnseen = errors.New("none answers in the part of the fabric that was seen")
 
 // checkError returns what f lacks and the check's own holes as one error, or nil.
 func checkError(f *discover.Fabric, holes []discover.Hole) error {

@@ -2,7 +2,6 @@ package health
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/go-infiniband/ib/discover"
 )
@@ -27,11 +26,4 @@ type PartialError = discover.PartialError
 
 func hole(p *discover.Port, what string, err error) discover.Hole {
 	return discover.Hole{Node: p.Node, Port: p, What: what, Err: err}
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
 }

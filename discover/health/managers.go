@@ -56,8 +56,13 @@ func checkManagers(ctx context.Context, c *smp.Client, f *discover.Fabric) ([]Fi
 		}
 		return nil, holes
 	}
+	if mayLackPorts(f) {
+		return nil, append(holes, discover.Hole{What: "master subnet manager", Err: errMasterUnseen})
+	}
 	return []Finding{{Kind: NoMasterSM, Others: others}}, holes
 }
+
+var errMasterUnseen = errors.New("none answers in the part of the fabric that was seen")
 
 func hasPortInfo(p *discover.Port) bool { return p != nil && p.Known.Has(discover.KnownPortInfo) }
 
