@@ -55,7 +55,8 @@ func (a *perfAgent) ServeMAD(_ context.Context, q *mad.Query) (mad.Attribute, er
 	switch id {
 	case perfCounters:
 		var asked perf.PortCounters
-		if asked.Decode(data); set {
+		asked.Decode(data)
+		if set {
 			n.resetNarrow(first, last, &asked)
 		}
 		reply, _ := n.counterAttributes(first, last)
@@ -63,7 +64,8 @@ func (a *perfAgent) ServeMAD(_ context.Context, q *mad.Query) (mad.Attribute, er
 		return &reply, nil
 	case perfCountersExtended:
 		var asked perf.PortCountersExtended
-		if asked.Decode(data); set {
+		asked.Decode(data)
+		if set {
 			n.resetExtended(first, last, &asked)
 		}
 		_, reply := n.counterAttributes(first, last)

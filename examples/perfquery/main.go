@@ -67,8 +67,12 @@ func run(ctx context.Context, app *cli.App) error {
 	if !q.ResetOnly {
 		for _, port := range q.Ports {
 			var r result
-			if r, err = read(ctx, pp, agent, port, q.New()); err != nil {
+			r, err = read(ctx, pp, agent, port, q.New())
+			if err != nil {
 				break
+			}
+			if r.Counters != nil && r.Counters.Invalid() != 0 {
+				app.Warnf("port %d: %v is just below zero, and so no count", port, r.Counters.Invalid())
 			}
 			results = append(results, r)
 		}
@@ -106,16 +110,8 @@ func run(ctx context.Context, app *cli.App) error {
 
 func read(ctx context.Context, pp *mad.PortPair, agent perf.Agent, port uint8, attr ctext.PerfAttribute) (result, error) {
 	caps := agent.Capabilities
-	if _, ok := attr.(*perf.PortExtendedSpeedsCounters); ok && caps.Has(perf.CapRSFECCounters) && port != perf.AllPorts {
-		info, err := smp.New(pp).PortInfoExtended(ctx, agent.Addr, port)
-		if err != nil && !errors.Is(err, mad.StatusUnsupportedAttribute) {
-			return result{}, err
-		}
-		if caps.RSFECActive(&info) {
-			attr = new(perf.PortExtendedSpeedsCountersRSFEC)
-		}
-	}
-	if err := perf.New(pp).Get(ctx, agent.Addr, port, attr); err != nil {
+	attr, err := get(ctx, pp, agent, port, attr)
+	if err != nil {
 		return result{}, fmt.Errorf("port %d: %w", port, err)
 	}
 	r := result{Port: port, raw: attr}
@@ -128,6 +124,18 @@ func read(ctx context.Context, pp *mad.PortPair, agent perf.Agent, port uint8, a
 		r.Attribute = attr
 	}
 	return r, nil
+}
+
+// get reads attr, or the form of it that the port has.
+func get(ctx context.Context, pp *mad.PortPair, agent perf.Agent, port uint8, attr ctext.PerfAttribute) (ctext.PerfAttribute, error) {
+	if _, ok := attr.(*perf.PortExtendedSpeedsCounters); !ok {
+		return attr, perf.New(pp).Get(ctx, agent.Addr, port, attr)
+	}
+	physical, err := perf.New(pp).ExtendedSpeeds(ctx, agent, port, smp.New(pp))
+	if physical.RSFEC != nil {
+		return physical.RSFEC, err
+	}
+	return physical.Plain, err
 }
 
 // sum returns what AllPortSelect would give for just these ports.

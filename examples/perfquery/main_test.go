@@ -1,12 +1,15 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/go-infiniband/ib/discover/sim"
+	"github.com/go-infiniband/ib/examples/internal/cli"
 	"github.com/go-infiniband/ib/examples/internal/cli/clitest"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/mad/perf"
@@ -115,5 +118,43 @@ func TestFailuresResetNothing(t *testing.T) {
 	}
 	if sets := fab.Counts().Sets; sets != 0 {
 		t.Errorf("%d Sets", sets)
+	}
+}
+
+type fullDisk struct{}
+
+func (fullDisk) Write([]byte) (int, error) { return 0, errors.New("no space left") }
+
+func TestWhatCouldNotBePrintedIsNotReset(t *testing.T) {
+	fab, _ := start(t)
+	for _, args := range []string{"-r 10 1", "-r --json 10 1", "-r -x -a -l 10"} {
+		env := cli.Env{Args: strings.Fields("perfquery " + args), Stdout: fullDisk{}, Stderr: io.Discard, Host: fab.Host()}
+		if status := cli.Run(t.Context(), env, run); status != cli.ExitFailed || fab.Counts().Sets != 0 {
+			t.Errorf("%s: status %d after %d Sets", args, status, fab.Counts().Sets)
+		}
+	}
+}
+
+func TestACounterBelowZeroIsPrintedAsItIsAndNamed(t *testing.T) {
+	fab, leaf := start(t)
+	leaf.Port(1).SetCounter(perf.RcvErrors, 1<<64-40)
+	for _, args := range []string{"-x 10 1", "-x -a 10 1-2"} {
+		expect(t, fab, args, 0, "PortRcvErrors=18446744073709551576\n", "port 1: PortRcvErrors is just below zero")
+	}
+	expect(t, fab, "--json -x 10 1", 0, `"PortRcvErrors": null`, `"Invalid"`)
+}
+
+func TestAResetByGUIDSparesTheOwnerOfItsLID(t *testing.T) {
+	for _, tree := range []sim.FatTree{sim.XDR(), sim.NDR()} {
+		fab, _ := sim.Open(t, tree)
+		fab.StopSM()
+		owner, twin := fab.Node("host2").Port(1), fab.Node("host3").Port(1)
+		lid := owner.LID()
+		twin.Edit(func(info *mad.PortInfo) { info.LID = lid })
+		owner.SetCounter(perf.SymbolErrors, 5)
+		got := clitest.On(t, fab.Host(), run, fmt.Sprintf("perfquery -G %v 1 -R", twin.GUID()))
+		if got.Status != cli.ExitFailed || owner.Counter(perf.SymbolErrors) != 5 {
+			t.Errorf("%+v left %d errors", got, owner.Counter(perf.SymbolErrors))
+		}
 	}
 }

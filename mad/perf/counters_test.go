@@ -90,7 +90,8 @@ func TestEveryNarrowCounterSaturatesAtItsWidth(t *testing.T) {
 	full.Decode([]byte(strings.Repeat("\xff", full.Spec().Size)))
 	r, seen := perf.NewCounters(modern, &full, nil), 0
 	for c, v := range r.All() {
-		if seen++; !v.Saturated {
+		seen++
+		if !v.Saturated {
 			t.Errorf("%v is not saturated at %d", c, v.Count)
 		}
 	}

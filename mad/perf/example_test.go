@@ -8,6 +8,7 @@ import (
 	"github.com/go-infiniband/ib/discover/sim"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/mad/perf"
+	"github.com/go-infiniband/ib/smp"
 )
 
 // open stands in for mad.Open(nil) on a real host.
@@ -71,4 +72,42 @@ func ExampleCounters_Since() {
 	// absent false
 	// 150 false
 	// 30 true
+}
+
+func ExampleCounters_Invalid() {
+	fab, pp := open()
+	defer fab.Close()
+	defer pp.Close()
+	port := fab.Node("host1").Port(1)
+	port.SetCounter(perf.RcvErrors, 1<<64-40)
+
+	counters, err := perf.New(pp).Counters(context.Background(), mad.ToLID(port.LID()), 1)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(counters.Invalid(), counters.Get(perf.RcvErrors))
+	// Output: PortRcvErrors invalid
+}
+
+func ExampleClient_ExtendedSpeeds() {
+	fab, pp := open()
+	defer fab.Close()
+	defer pp.Close()
+	ctx, c, leaf := context.Background(), perf.New(pp), fab.Node("leaf0")
+	leaf.Port(1).SetPerfAttribute(&perf.PortExtendedSpeedsCounters{UnknownBlockCounter: 3})
+
+	agent, err := c.Agent(ctx, mad.ToLID(leaf.LID()))
+	if err != nil {
+		log.Fatal(err)
+	}
+	physical, err := c.ExtendedSpeeds(ctx, agent, 1, smp.New(pp))
+	if err != nil {
+		log.Fatal(err)
+	}
+	if physical.RSFEC != nil {
+		fmt.Println(physical.RSFEC.PortFECUncorrectableBlockCounter, "uncorrectable blocks")
+	} else {
+		fmt.Println(physical.Plain.UnknownBlockCounter, "unknown blocks")
+	}
+	// Output: 3 unknown blocks
 }

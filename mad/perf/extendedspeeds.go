@@ -1,8 +1,15 @@
 package perf
 
+import (
+	"context"
+	"errors"
+
+	"github.com/go-infiniband/ib/mad"
+)
+
 // PortExtendedSpeedsCounters counts the physical errors of a link at FDR or
 // above, by physical lane. Where [Capabilities.RSFECActive] holds, the same bytes
-// are a [PortExtendedSpeedsCountersRSFEC].
+// are a [PortExtendedSpeedsCountersRSFEC]; [Client.ExtendedSpeeds] chooses.
 //
 //mad:attribute class=mad.ClassPerf id=idExtendedSpeeds size=140
 type PortExtendedSpeedsCounters struct {
@@ -28,4 +35,38 @@ type PortExtendedSpeedsCountersRSFEC struct {
 	PortFECCorrectableBlockCounter   uint32     `mad:"1120,32"`
 	PortFECUncorrectableBlockCounter uint32     `mad:"1152,32"`
 	PortFECCorrectedSymbolCounter    uint32     `mad:"1184,32"`
+}
+
+// A FECReader reads the error correction of a port. An *smp.Client is one. Its
+// error matches [errors.ErrUnsupported] for a node without PortInfoExtended.
+type FECReader interface {
+	FEC(ctx context.Context, to mad.Addr, port uint8) (mad.PortInfoExtended, error)
+}
+
+// ExtendedSpeeds holds a port's physical errors. Exactly one field is set.
+type ExtendedSpeeds struct {
+	Plain *PortExtendedSpeedsCounters      `json:",omitempty"`
+	RSFEC *PortExtendedSpeedsCountersRSFEC `json:",omitempty"`
+}
+
+// ExtendedSpeeds reads a port's physical errors in the layout that its link
+// uses. Only an SMP can tell which that is, so it asks fec if the node has
+// [CapRSFECCounters]. The sum of [AllPorts] is read as the plain layout.
+func (c *Client) ExtendedSpeeds(ctx context.Context, agent Agent, port uint8, fec FECReader) (ExtendedSpeeds, error) {
+	result := ExtendedSpeeds{Plain: new(PortExtendedSpeedsCounters)}
+	var attr mad.Attribute = result.Plain
+	if agent.Capabilities.Has(CapRSFECCounters) && port != AllPorts {
+		info, err := fec.FEC(ctx, agent.Addr, port)
+		if err != nil && !errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, mad.StatusUnsupportedAttribute) {
+			return ExtendedSpeeds{}, err
+		}
+		if agent.Capabilities.RSFECActive(&info) {
+			result = ExtendedSpeeds{RSFEC: new(PortExtendedSpeedsCountersRSFEC)}
+			attr = result.RSFEC
+		}
+	}
+	if err := c.Get(ctx, agent.Addr, port, attr); err != nil {
+		return ExtendedSpeeds{}, err
+	}
+	return result, nil
 }

@@ -237,3 +237,19 @@ func TestALostResetIsReadBack(t *testing.T) {
 		t.Errorf("reply lost: %+v, error %v", details, err)
 	}
 }
+
+func TestTheResetsOfAPortShareOneConfirmation(t *testing.T) {
+	r := adapter(t)
+	r.agent.Addr = mad.ToGUID(r.leaf.Port(1).GUID()).WithLID(r.leaf.LID())
+	confirmations := func(which perf.Set, sets int) int {
+		r.fab.ResetCounts()
+		if err := r.Reset(t.Context(), r.agent, 1, which); err != nil || r.fab.Counts().Sets != sets {
+			t.Fatalf("%+v, error %v", r.fab.Counts(), err)
+		}
+		return r.fab.Counts().MADs - 2*sets // each Set has its Get
+	}
+	one, two := confirmations(perf.SetOf(perf.MulticastRcvPackets), 1), confirmations(perf.AllCounters, 2)
+	if one == 0 || two != one {
+		t.Errorf("%d MADs confirm one Set, and %d two", one, two)
+	}
+}

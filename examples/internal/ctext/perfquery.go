@@ -26,7 +26,8 @@ func PerfQuery(w io.Writer, agent perf.Agent, port uint8, attr PerfAttribute) {
 		fmt.Fprintf(w, "# Port counters: %s (CapMask: 0x%02X)\n", where, mask)
 		if !caps.Has(perf.CapXmitWait) {
 			cleared := *a
-			cleared.PortXmitWait, attr = 0, &cleared
+			cleared.PortXmitWait = 0
+			attr = &cleared
 		}
 	case *perf.PortCountersExtended:
 		fmt.Fprintf(w, "# Port extended counters: %s (CapMask: 0x%02X CapMask2: 0x%07X)\n", where, mask, mask2)
