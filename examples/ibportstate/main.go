@@ -21,6 +21,7 @@ import (
 func main() { cli.Main(run) }
 
 func run(ctx context.Context, app *cli.App) error {
+	force := app.Flags.Bool("force", false, "make a change that cuts off the local host, or takes a LID in use")
 	args, err := app.Parse(cli.Usage{
 		Args: "TARGET PORT [OPERATION]...", Min: 2, Max: -1, Help: portop.Help,
 		Common: cli.Port | cli.ByLID | cli.ByGUID | cli.ByPath | cli.SMPort | cli.PKeyIndex | cli.MKeys | cli.ShowKeys,
@@ -29,12 +30,15 @@ func run(ctx context.Context, app *cli.App) error {
 		return err
 	}
 	number, err := cli.Number[uint8]("port", args[1])
-	if err != nil {
-		return err
+	if err != nil || strings.HasPrefix(args[0], "mkey") { // neither is repeated, as it may hold a key
+		return cli.Usagef("want a target and a port from 0 to 255 before the operations")
 	}
 	change, err := portop.Parse(app, args[2:])
 	if err != nil {
 		return err
+	}
+	if *force && change.IsQuery() {
+		return cli.Usagef("--force has no effect on a query")
 	}
 
 	app.Config.NeedSMI = true
@@ -56,10 +60,20 @@ func run(ctx context.Context, app *cli.App) error {
 	s := &session{app, c, target.Label}
 	report := &ctext.PortReport{Port: s.reading(port), Changing: !change.IsQuery()}
 	if report.Changing {
-		if err := change.Check(port.Port, number); err != nil {
-			return err
+		name, others := portop.Describe(ctx, c, port)
+		report.AlreadyOn = change.State == "on" && port.Info.PortPhysicalState != umad.PhysDisabled
+		if report.AlreadyOn {
+			change.State = "query"
 		}
-		err = s.update(ctx, port, change, report)
+		if err := change.Check(ctx, c, port, *force); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		if !change.IsQuery() {
+			err = s.update(ctx, port, name, change, report)
+		}
+		if err == nil && others != "" && change.DropsLink() {
+			app.Warnf("%s", others)
+		}
 	} else if port.Node.NodeType == umad.NodeSwitch && number != 0 && port.Info.PortState == umad.StateActive {
 		err = s.checkLink(ctx, port, report)
 	}
@@ -80,12 +94,7 @@ func (s *session) reading(p smp.Port, hops ...uint8) *ctext.PortReading {
 
 // checkLink compares the rate of a switch's link with what both its ends allow.
 func (s *session) checkLink(ctx context.Context, p smp.Port, report *ctext.PortReport) error {
-	var peer smp.Port
-	beyond := p.Addr.Then(mad.NewPath(p.Number))
-	node, err := s.c.NodeInfo(ctx, beyond)
-	if err == nil {
-		peer, err = s.c.Port(ctx, beyond, node.LocalPortNum)
-	}
+	peer, err := s.c.Peer(ctx, p)
 	if err != nil {
 		return cli.Partial(fmt.Errorf("the peer is unread: %w", err))
 	}
@@ -103,27 +112,29 @@ func (s *session) checkLink(ctx context.Context, p smp.Port, report *ctext.PortR
 }
 
 // update writes the change, and records the replies in the report.
-func (s *session) update(ctx context.Context, p smp.Port, change *portop.Change, report *ctext.PortReport) error {
-	report.Disabling = change.State == "disable" || change.State == "off"
-	if report.AlreadyOn = change.State == "on" && p.Info.PortPhysicalState != umad.PhysDisabled; report.AlreadyOn {
-		if change.State = "query"; change.IsQuery() {
-			return nil
+func (s *session) update(ctx context.Context, p smp.Port, name string, change *portop.Change, report *ctext.PortReport) error {
+	report.Disabling = change.Disables()
+	after, err := s.c.UpdatePort(ctx, p.Addr, p.Number, func(now *smp.Port) error {
+		if now.Node.NodeGUID != p.Node.NodeGUID {
+			return fmt.Errorf("its address has passed to node %v", now.Node.NodeGUID)
 		}
-	}
-	after, err := s.c.UpdatePort(ctx, p.Addr, p.Number, func(p *smp.Port) error { return change.Apply(p.Port) })
+		return change.Apply(now.Port)
+	})
 	if errors.Is(err, mad.StatusInvalidValue) && (p.Port0 == nil || p.Number == 0) && !p.Info.LID.IsUnicast() {
-		return fmt.Errorf("%w; a port without a LID may need lid and smlid as well", err)
-	} else if err != nil {
-		return err
+		err = fmt.Errorf("%w; a port without a LID may need lid and smlid as well", err)
 	}
-	changes := ctext.Changes(p.Info, after.Info)
-	if report.After = s.reading(after); change.SetsFDR10(p.Port) {
+	if err != nil {
+		return fmt.Errorf("%s, which was %v and %v: %w", name, p.Info.PortState, p.Info.PortPhysicalState, err)
+	}
+	report.After = s.reading(after)
+	changes := ctext.PortChanges(p.Info, after.Info)
+	if change.SetsFDR10(p.Port) {
 		report.AfterFDR10 = after.Mlnx
 		changes = append(changes, "the enabled FDR10 speeds to "+after.Mlnx.LinkSpeedEnabled.String())
 	}
-	s.app.Warnf("port %d at %v: changed %s", p.Number, s.label, cmp.Or(strings.Join(changes, ", "), "no field"))
-	if change.LeavesXDR() && after.Enabled().Speeds.Has(speed.XDR) {
-		s.app.Warnf("XDR is still enabled: an espeed below 32 does not change it")
+	s.app.Warnf("%s: changed %s", name, cmp.Or(strings.Join(changes, ", "), "no field"))
+	if change.Disables() && p.Node.LocalPortNum == cmp.Or(p.Number, p.Node.LocalPortNum) {
+		s.app.Warnf("the request came in by this port: enable it by another link, or on the node itself")
 	}
 	return nil
 }

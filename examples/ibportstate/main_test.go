@@ -14,6 +14,7 @@ import (
 	"github.com/go-infiniband/ib/examples/internal/ctext"
 	"github.com/go-infiniband/ib/internal/testenv"
 	"github.com/go-infiniband/ib/mad"
+	"github.com/go-infiniband/ib/mad/perf"
 	"github.com/go-infiniband/ib/speed"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -87,7 +88,7 @@ func TestXDRCanBeEnabled(t *testing.T) {
 		if got := r.port.Rate().Speed; got != speed.XDR {
 			t.Errorf("%s: the link runs at %v", operation, got)
 		}
-		r.expect(r.port, "espeed 8", 0, "XDR is still enabled")
+		r.expect(r.port, "espeed 8", 255, "cannot disable XDR")
 	}
 }
 
@@ -158,11 +159,13 @@ func TestBadValuesWriteNothing(t *testing.T) {
 		"enable disable": "cannot be combined", "explode": "unknown operation", "width": "needs a value", "mtu 1 mtu 2": "twice",
 		"speed 16": "want 0 to 15", "espeed 64": "want 0 to 63", "speed GDR": "invalid speed", "lid 0xc000": "invalid lid",
 		"vls x": "vls", "speed none": "needs a speed", "speed XDR espeed 1": "one or the other",
+		"query mtu 3": "query changes nothing", "lid 9 query": "query changes nothing", "--force": "no effect",
 	} {
 		r.expect(r.port, operations, 2, message)
 	}
 	for operations, message := range map[string]string{
-		"disable width 8": "cannot enable width 12X", "speed 8": "cannot enable", "espeed 16": "cannot enable",
+		"disable width 8": "cannot enable width 12X", "speed 8": "cannot enable", "espeed 48": "cannot enable",
+		"espeed 30": "cannot disable XDR", "--force espeed 8": "cannot disable XDR", "--force width 8": "cannot enable",
 		"speed NDR": "cannot disable XDR", "fdr10 1": "FDR10", "mkey 1": "port 0", "lid 9": "port 0",
 	} {
 		r.expect(r.port, operations, 255, message)
@@ -194,6 +197,71 @@ func TestFaults(t *testing.T) {
 // The fields that C prints leave out the MTU and the virtual lanes.
 func TestChangesAreNamed(t *testing.T) {
 	r := planarized(t)
-	r.expect(r.port, "mtu 3", 0, "changed NeighborMTU from 5 to 3\n")
+	r.expect(r.port, "mtu 3", 0, "changed NeighborMTU from 4096 to 1024\n")
 	r.expect(r.port, "mtu 3", 0, "changed no field\n")
+}
+
+func TestTheLocalLinkNeedsForce(t *testing.T) {
+	for _, r := range []rig{planarized(t), newRig(t, sim.FatTree{})} {
+		host := r.fab.Node("host0")
+		last := host.Port(host.Info().NumPorts)
+		r.expect(last.Peer(), "disable", 255, "the local port is cabled to this one; --force")
+		r.expect(last, "off", 255, "this is the local port")
+		if n := r.fab.Counts().Sets; n != 0 {
+			t.Errorf("%d Sets were sent", n)
+		}
+		r.expect(last.Peer(), "reset", 0, "")
+		r.expect(last.Peer(), "--force disable", 0, "PortPhysicalState from LinkUp to Disabled")
+	}
+}
+
+func TestALIDInUseNeedsForce(t *testing.T) {
+	r := newRig(t, sim.FatTree{})
+	host, other := r.port.Peer(), r.fab.Node("host2").Port(1)
+	r.expect(host, fmt.Sprint("lid ", other.LID()), 255, "the LID is in use")
+	r.expect(host, "lmc 1", 255, "the LID is in use")
+
+	r.fab.StopSM() // so that the tables do not learn the next LID
+	r.expect(other, "lid 0x101", 0, "")
+	r.expect(host, "lid 0x100 lmc 1", 255, "has LID 257")
+	if n := r.fab.Counts().Sets; n != 1 {
+		t.Errorf("%d Sets were sent", n)
+	}
+	r.expect(host, "--force lid 0x101", 0, "LID from 4 to 257")
+}
+
+func TestMessagesNameTheNodeAndThePlane(t *testing.T) {
+	r := planarized(t)
+	host := r.port.Peer().Node()
+	port := host.Port(3).Peer()
+	got := r.expect(port, "disable", 0, fmt.Sprintf("planes 1, 2, 4 of host %v stay up", host.GUID()))
+	for _, want := range []string{`"MF0;leaf1:Q3400_RA/U3"`, port.Node().GUID().String(), "plane 3", "PortState from Active to Down"} {
+		if !strings.Contains(got.Stderr, want) {
+			t.Errorf("no %q in %s", want, got.Stderr)
+		}
+	}
+	r.expect(host.Port(2), "disable", 0, "planes 1, 4 of host")
+	r.expect(host.Port(1), "disable", 0, "the request came in by this port")
+}
+
+func TestNoErrorRepeatsAKey(t *testing.T) {
+	r := planarized(t)
+	for _, args := range []string{
+		"4 1 mkey=0xfeedbeef", "4 1 mkey0xfeedbeef", "4 1 mkey 1 0xfeedbeef", "4 1 mkey 0xfeedbeefg", "4 1 mkeyprot 0xfeedbeef",
+		"4 1 speed mkey=0xfeedbeef", "4 mkey=0xfeedbeef", "mkey=0xfeedbeef 1", "4 1 --mkey=0xfeedbeef", "4 1 mkey mkey 0xfeedbeef",
+	} {
+		got := clitest.On(t, r.fab.Host(), run, "ibportstate "+args)
+		if got.Status != 2 || strings.Contains(got.Stderr, "feedbeef") || strings.Contains(got.Stderr, fmt.Sprint(uint64(0xfeedbeef))) {
+			t.Errorf("%s: got %+v", args, got)
+		}
+	}
+}
+
+func TestAResetWithALostReplyDropsTheLinkOnce(t *testing.T) {
+	r := planarized(t)
+	r.fab.Inject(sim.Rule{Method: mad.MethodSet, DropReply: true})
+	r.expect(r.port, "reset", 255, mad.ErrOutcomeUnknown.Error())
+	if n := r.port.Counter(perf.LinkDowned); n != 1 {
+		t.Errorf("the link fell %d times", n)
+	}
 }

@@ -3,6 +3,7 @@ package ctext
 import (
 	"fmt"
 	"io"
+	"reflect"
 
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/smp"
@@ -104,4 +105,20 @@ func (r *PortReading) print(w io.Writer, mlnx bool) {
 	if mlnx && r.MlnxExtPortInfo != nil {
 		mlnxExtPortInfo(w, r.address, r.Number, r.MlnxExtPortInfo)
 	}
+}
+
+// PortChanges names the fields that differ, with states and rates in words. A
+// key is named without its value.
+func PortChanges(before, after *mad.PortInfo) (changes []string) {
+	for _, f := range after.Layout() {
+		was, is := reflect.ValueOf(*before).FieldByName(f.Name), reflect.ValueOf(*after).FieldByName(f.Name)
+		switch {
+		case was.Equal(is), f.Name == "LocalPortNum":
+		case f.Secret:
+			changes = append(changes, f.Name)
+		default:
+			changes = append(changes, fmt.Sprintf("%s from %v to %v", f.Name, was, is))
+		}
+	}
+	return changes
 }

@@ -4,7 +4,6 @@ package portop
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -22,7 +21,8 @@ const Help = `At most one operation on the port's state:
   down, arm, active   set the logical state
 and any of these settings. Speeds and widths take effect at the next reset.
   speed N       1 SDR, 2 DDR, 4 QDR, added up; 15 all; or names, such as NDR,XDR
-  espeed N      1 FDR, 2 EDR, 4 HDR, 8 NDR, added up; 30 none; 31 all; plus 32 for XDR
+  espeed N      1 FDR, 2 EDR, 4 HDR, 8 NDR, added up; 30 none; 31 all; plus 32 for XDR,
+                which cannot be turned off
   fdr10 0|1
   width N       1 1x, 2 4x, 4 8x, 8 12x, 16 2x, added up; 255 all; or names, such as 1x,4x
   vls 1-5       1, 2, 4, 8 or 15 virtual lanes
@@ -62,7 +62,7 @@ func Parse(app *cli.App, args []string) (*Change, error) {
 		case slices.Contains(states, op):
 			c.State = op
 		case !isSetting:
-			return nil, cli.Usagef("unknown operation %q", op)
+			return nil, unknown(op)
 		case c.Sets(op):
 			return nil, cli.Usagef("%s is given twice", op)
 		case len(args) == 1:
@@ -77,12 +77,24 @@ func Parse(app *cli.App, args []string) (*Change, error) {
 	if c.named.Speeds != 0 && (c.Sets("espeed") || c.Sets("fdr10")) {
 		return nil, cli.Usagef("speeds given by name cover espeed and fdr10 too: give one or the other")
 	}
+	if c.State == "query" && len(c.values) > 0 {
+		return nil, cli.Usagef("query changes nothing, so it cannot be combined with a setting")
+	}
 	if c.State == "" {
 		c.State = "query"
 	}
 	return c, nil
 }
 
+// unknown repeats a word only if it has no digit, since it may be a key.
+func unknown(op string) error {
+	if strings.ContainsAny(op, "0123456789=") {
+		return cli.Usagef("unknown operation, not shown as it may hold a key: write each setting as two words, as in mkey KEY")
+	}
+	return cli.Usagef("unknown operation %q", op)
+}
+
+// parseValue never repeats arg in its error, since it may be a misplaced key.
 func (c *Change) parseValue(app *cli.App, op, arg string) error {
 	if op == "mkey" {
 		key, err := app.ParseKey("new M_Key", arg)
@@ -92,19 +104,20 @@ func (c *Change) parseValue(app *cli.App, op, arg string) error {
 	n, err := cli.Number[uint64](op, arg)
 	c.values[op] = n
 	least, most, _ := bounds(op)
+	names := ""
 	switch {
-	case err != nil && op == "speed":
+	case err == nil:
+	case strings.EqualFold(arg, "none") && (op == "speed" || op == "width"):
+		return cli.Usagef("a port needs a %s", op)
+	case op == "speed":
+		names = ", or names among " + speed.UpTo(speed.XDR).String()
 		err = c.named.Speeds.UnmarshalText([]byte(arg))
-	case err != nil && op == "width":
+	case op == "width":
+		names = ", or names such as 1x,4x"
 		err = c.named.Widths.UnmarshalText([]byte(arg))
-	case err == nil && (n < least || n > most):
-		err = fmt.Errorf("invalid %s %d: want %d to %d", op, n, least, most)
 	}
-	if err == nil && strings.EqualFold(arg, "none") {
-		err = fmt.Errorf("a port needs a %s", op)
-	}
-	if err != nil {
-		return cli.Usagef("%w", err)
+	if err != nil || n < least || n > most {
+		return cli.Usagef("invalid %s: want %d to %d%s", op, least, most, names)
 	}
 	return nil
 }
@@ -122,58 +135,15 @@ func (c *Change) SetsFDR10(p speed.Port) bool {
 	return c.Sets("fdr10") || c.named.Speeds != 0 && p.Supported().Speeds.Has(speed.FDR10)
 }
 
-// LeavesXDR reports whether c lists the extended speeds without XDR, which
-// leaves XDR as it is.
-func (c *Change) LeavesXDR() bool {
-	n := c.values["espeed"]
-	return n != 0 && n < uint64(mad.LinkSpeedExtAll)
-}
+// Disables reports whether c turns the link off.
+func (c *Change) Disables() bool { return c.State == "disable" || c.State == "off" }
 
-// Check returns an error if the port cannot take c.
-func (c *Change) Check(p speed.Port, number uint8) error {
-	if p.Port0 != nil && number != 0 && c.Sets("lid", "smlid", "lmc", "mkey", "mkeylease", "mkeyprot") {
-		return errors.New("a switch keeps its LIDs and its M_Key in port 0")
-	}
-	info := *p.Info
-	p.Info, p.Mlnx = &info, cloned(p.Mlnx)
-	info.ClearCommands()
-	if err := c.Apply(p); err != nil {
-		return err
-	}
-	switch {
-	case info.LinkWidthEnabled != mad.LinkWidthAll && info.LinkWidthEnabled&^info.LinkWidthSupported != 0:
-		return fmt.Errorf("cannot enable width %v: the port supports %v", info.LinkWidthEnabled, p.Supported().Widths)
-	case !speedsSupported(p):
-		return fmt.Errorf("cannot enable those speeds: the port supports %v", p.Supported().Speeds)
-	case c.Sets("vls") && info.OperationalVLs > info.VLCap:
-		return fmt.Errorf("cannot use %v: the port has %v", info.OperationalVLs, info.VLCap)
-	case c.Sets("mtu") && info.NeighborMTU > info.MTUCap:
-		return fmt.Errorf("cannot use an MTU of %v: the port's largest is %v", info.NeighborMTU, info.MTUCap)
-	case c.Sets("lid", "lmc") && info.LID%(1<<info.LMC) != 0:
-		return fmt.Errorf("with LMC %d the LID must be a multiple of %d, and %v is not", info.LMC, 1<<info.LMC, info.LID)
-	}
-	return nil
-}
-
-func cloned[T any](p *T) *T {
-	if p == nil {
-		return nil
-	}
-	return new(*p)
-}
-
-func speedsSupported(p speed.Port) bool {
-	i := p.Info
-	base := i.LinkSpeedEnabled == mad.LinkSpeedAll || i.LinkSpeedEnabled&^i.LinkSpeedSupported == 0
-	ext := i.LinkSpeedExtEnabled == 0 || p.HasExt() &&
-		(i.LinkSpeedExtEnabled >= mad.LinkSpeedExtDisabled || i.LinkSpeedExtEnabled&^i.LinkSpeedExtSupported == 0)
-	ext2 := i.LinkSpeedExtEnabled2 == 0 || p.Supported().Speeds.Has(speed.XDR)
-	return base && ext && ext2
-}
+// DropsLink reports whether c takes the link down, if only for a moment.
+func (c *Change) DropsLink() bool { return c.Disables() || c.State == "reset" || c.State == "down" }
 
 // Apply makes c's assignments in attributes whose commands have been cleared.
 func (c *Change) Apply(p speed.Port) error {
-	if c.Sets("fdr10") && p.Mlnx == nil || c.values["fdr10"] == 1 && !p.Supported().Speeds.Has(speed.FDR10) {
+	if c.Sets("fdr10") && p.Mlnx == nil {
 		return errors.New("the port does not support FDR10")
 	}
 	if err := p.Enable(c.named); err != nil {
