@@ -44,7 +44,7 @@ func Open(cfg *Config) (*PortPair, error) {
 	}
 	selector := umad.Selector{Device: c.Device, Port: c.Port, NeedSMI: c.NeedSMI}
 	candidates, err := c.Host.Candidates(selector)
-	if err != nil {
+	if len(candidates) == 0 {
 		return nil, err
 	}
 	// A container can list devices that it may not open.

@@ -1,7 +1,5 @@
 package umad
 
-import "encoding/json"
-
 // A File names one value of a [Device] or a [Port] by its file in sysfs.
 type File string
 
@@ -35,6 +33,9 @@ const (
 // Absent tells which values of a [Device] or a [Port] are unknown, and why. The
 // field of such a value is zero, and null in JSON. Absent is nil when every
 // value is known.
+//
+// A value that the driver does not have is merely absent. One that could not be
+// read, or made no sense, is also a [Hole] of the call that lists it.
 type Absent map[File]error
 
 func (a *Absent) add(f File, err error) {
@@ -42,21 +43,4 @@ func (a *Absent) add(f File, err error) {
 		*a = Absent{}
 	}
 	(*a)[f] = err
-}
-
-// MarshalJSON returns an object that holds each error's text.
-func (a Absent) MarshalJSON() ([]byte, error) {
-	reasons := make(map[File]string, len(a))
-	for f, err := range a {
-		reasons[f] = err.Error()
-	}
-	return json.Marshal(reasons)
-}
-
-// known returns v for JSON, which is nil if its file is absent.
-func known[T any](a Absent, f File, v T) *T {
-	if a[f] != nil {
-		return nil
-	}
-	return &v
 }

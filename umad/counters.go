@@ -1,35 +1,26 @@
 package umad
 
 import (
-	"encoding/json"
+	"fmt"
+	"io/fs"
+	"maps"
 	"math"
 	"path"
+	"slices"
 	"strings"
 )
 
-// A Counter is one reading of a counter in sysfs.
+// A Counter is one reading of a counter in sysfs. The zero Counter, which is
+// what a map gives for a name that it lacks, is absent.
 type Counter struct {
 	Count uint64
+	// Present means that Count was read. Otherwise it is zero, and says nothing.
+	Present bool
 	// Saturated means that the counter has stopped at its maximum, so Count is
 	// only a lower bound.
 	Saturated bool
-	// Err says why the counter is absent. Count is then zero.
+	// Err says why the counter is absent.
 	Err error
-}
-
-// MarshalJSON returns c's Count and Saturated, or a null Count and the reason.
-func (c Counter) MarshalJSON() ([]byte, error) {
-	var out struct {
-		Count     *uint64
-		Saturated bool   `json:",omitempty"`
-		Absent    string `json:",omitempty"`
-	}
-	if c.Err != nil {
-		out.Absent = c.Err.Error()
-	} else {
-		out.Count, out.Saturated = &c.Count, c.Saturated
-	}
-	return json.Marshal(out)
 }
 
 // Counters returns the standard counters of p by their names in sysfs, such as
@@ -38,15 +29,20 @@ func (c Counter) MarshalJSON() ([]byte, error) {
 // here. Where a driver offers a 64-bit form beside the 32-bit one, it is used.
 //
 // Each counter costs a query to the device; see [Host.ManagesNVLink] for devices
-// to leave out. Nothing is reset. A port that has no counters, like any port
-// seen from another network namespace, gives an empty map.
+// to leave out. Nothing is reset. Every standard counter is in the map, with an
+// Err if the driver lacks it, as it lacks all when seen from another network
+// namespace. One that exists and could not be read is also a hole in a
+// [*PartialError].
 func (h *Host) Counters(p Port) (map[string]Counter, error) {
 	counters, err := h.readCounters(p, "counters")
 	if err != nil {
 		return nil, err
 	}
-	for name, c := range counters {
-		bits := counterBits(name)
+	for name, bits := range standardCounters() {
+		c, listed := counters[name]
+		if !listed {
+			c.Err = &fs.PathError{Op: "open", Path: path.Join(p.dir(), "counters", name), Err: fs.ErrNotExist}
+		}
 		c.Saturated = c.Count == 1<<bits-1
 		counters[name] = c
 	}
@@ -59,15 +55,12 @@ func (h *Host) Counters(p Port) (map[string]Counter, error) {
 		if strings.Contains(name, "cast_") {
 			name = strings.TrimPrefix(name, "port_")
 		}
-		if _, narrow := counters[name]; c.Err == nil || !narrow {
+		if narrow, listed := counters[name]; c.Present || !listed || isLacking(narrow.Err) {
 			counters[name] = c
 		}
 	}
 	for _, stem := range []string{"port_xmit_", "port_rcv_"} {
-		c, ok := counters[stem+"data"]
-		if !ok {
-			continue
-		}
+		c := counters[stem+"data"]
 		if c.Count > math.MaxUint64/4 {
 			c.Count, c.Saturated = math.MaxUint64, true
 		} else {
@@ -76,15 +69,29 @@ func (h *Host) Counters(p Port) (map[string]Counter, error) {
 		delete(counters, stem+"data")
 		counters[stem+"bytes"] = c
 	}
-	return counters, nil
+	return counters, counterHoles(p, counters)
 }
 
 // HardwareCounters returns the driver's own counters of p, by their names in
 // sysfs. Their units and widths are the driver's, so none is marked saturated.
+// One that could not be read is a hole in a [*PartialError].
 func (h *Host) HardwareCounters(p Port) (map[string]Counter, error) {
 	counters, err := h.readCounters(p, "hw_counters")
+	if err != nil {
+		return nil, err
+	}
 	delete(counters, "lifespan") // a setting: how long the kernel caches them
-	return counters, err
+	return counters, counterHoles(p, counters)
+}
+
+func counterHoles(p Port, counters map[string]Counter) error {
+	var holes []Hole
+	for _, name := range slices.Sorted(maps.Keys(counters)) {
+		if err := counters[name].Err; err != nil && !isLacking(err) {
+			holes = append(holes, Hole{What: name, Err: err})
+		}
+	}
+	return Partial(fmt.Sprintf("reading of the counters of %v", p), holes...)
 }
 
 func (h *Host) readCounters(p Port, dir string) (map[string]Counter, error) {
@@ -95,25 +102,22 @@ func (h *Host) readCounters(p Port, dir string) (map[string]Counter, error) {
 	counters := make(map[string]Counter, len(names))
 	for _, name := range names {
 		v, err := readFile(h.sysfs(), path.Join(p.dir(), dir, name), number[uint64])
-		counters[name] = Counter{Count: v, Err: err}
+		counters[name] = Counter{Count: v, Present: err == nil, Err: err}
 	}
 	return counters, nil
 }
 
-// counterBits returns the width at which a standard counter stops. Sysfs does
-// not tell whether the traffic counters have 32 bits or 64, and a wide one is
-// all but never read at exactly the narrow maximum.
-func counterBits(name string) int {
-	switch name {
-	case "local_link_integrity_errors", "excessive_buffer_overrun_errors":
-		return 4
-	case "link_error_recovery", "link_downed", "port_xmit_constraint_errors", "port_rcv_constraint_errors":
-		return 8
-	case "symbol_error", "port_rcv_errors", "port_rcv_remote_physical_errors",
-		"port_rcv_switch_relay_errors", "port_xmit_discards", "VL15_dropped":
-		return 16
-	case "port_xmit_wait", "port_xmit_data", "port_rcv_data", "port_xmit_packets", "port_rcv_packets":
-		return 32
+// standardCounters returns the names that the kernel gives the standard counters,
+// and the width at which each stops. Sysfs does not tell whether the traffic
+// counters have 32 bits or 64, and a wide one is all but never read at exactly
+// the narrow maximum.
+func standardCounters() map[string]int {
+	return map[string]int{
+		"local_link_integrity_errors": 4, "excessive_buffer_overrun_errors": 4,
+		"link_error_recovery": 8, "link_downed": 8, "port_xmit_constraint_errors": 8, "port_rcv_constraint_errors": 8,
+		"symbol_error": 16, "port_rcv_errors": 16, "port_rcv_remote_physical_errors": 16,
+		"port_rcv_switch_relay_errors": 16, "port_xmit_discards": 16, "VL15_dropped": 16,
+		"port_xmit_wait": 32, "port_xmit_data": 32, "port_rcv_data": 32, "port_xmit_packets": 32, "port_rcv_packets": 32,
+		"unicast_xmit_packets": 64, "unicast_rcv_packets": 64, "multicast_xmit_packets": 64, "multicast_rcv_packets": 64,
 	}
-	return 64
 }

@@ -2,21 +2,24 @@ package umad
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/go-infiniband/ib/internal/text"
 )
 
 // A Device is an RDMA device of any kind: InfiniBand, RoCE, iWARP or Omni-Path.
+// Its description, versions and ids are safe to print: each byte that is not
+// part of a visible character or a space is written as \xNN.
 type Device struct {
 	Name            string // such as "mlx5_0"
 	NodeType        NodeType
 	NodeGUID        GUID
 	SystemImageGUID GUID
-	Description     string // any bytes: escape it before it goes to a terminal
+	Description     string
 	Firmware        string // the firmware's version
 	Model           string // such as "MT4131"
 	Hardware        string // the hardware's revision
@@ -25,30 +28,8 @@ type Device struct {
 	Absent          Absent
 }
 
-// MarshalJSON returns d's fields, with null for the absent ones.
-func (d Device) MarshalJSON() ([]byte, error) {
-	a := d.Absent
-	return json.Marshal(struct {
-		Name                                            string
-		NodeType                                        *NodeType
-		NodeGUID, SystemImageGUID                       *GUID
-		Description, Firmware, Model, Hardware, BoardID *string
-		Ports                                           *[]Port
-		Absent                                          Absent `json:",omitempty"`
-	}{
-		d.Name,
-		known(a, FileNodeType, d.NodeType),
-		known(a, FileNodeGUID, d.NodeGUID),
-		known(a, FileSystemImageGUID, d.SystemImageGUID),
-		known(a, FileDescription, d.Description),
-		known(a, FileFirmware, d.Firmware),
-		known(a, FileModel, d.Model),
-		known(a, FileHardware, d.Hardware),
-		known(a, FileBoardID, d.BoardID),
-		known(a, FilePorts, append([]Port{}, d.Ports...)),
-		a,
-	})
-}
+// RawDescription returns the bytes of the description, as the device has them.
+func (d Device) RawDescription() string { return text.Unescape(d.Description) }
 
 // DeviceNames returns the names of all devices in natural order, without a
 // query to any of them. A machine without InfiniBand support has none.
@@ -61,26 +42,31 @@ func (h *Host) DeviceNames() ([]string, error) {
 }
 
 // Devices returns all devices with their ports, in natural order. It reads no
-// counters. A machine without InfiniBand support has none.
+// counters. A machine without InfiniBand support has none. With a
+// [*PartialError] all devices are listed, and some could not be read whole.
 func (h *Host) Devices() ([]Device, error) {
 	names, err := h.DeviceNames()
 	if err != nil {
 		return nil, err
 	}
-	umads := h.umads()
+	umads, holes := h.umads()
 	devices := make([]Device, len(names))
 	for i, name := range names {
 		devices[i] = h.device(name, umads)
+		holes = append(holes, devices[i].holes()...)
 	}
-	return devices, nil
+	return devices, Partial("list of devices", holes...)
 }
 
-// Device returns the device of that name with its ports.
+// Device returns the device of that name with its ports. With a [*PartialError]
+// it is usable, and could not be read whole.
 func (h *Host) Device(name string) (Device, error) {
 	if err := h.checkDevice(name); err != nil {
 		return Device{}, err
 	}
-	return h.device(name, h.umads()), nil
+	umads, _ := h.umads() // they may be those of other devices; OpenPort tells
+	d := h.device(name, umads)
+	return d, Partial("device "+name, d.holes()...)
 }
 
 // ManagesNVLink reports whether a device is one of the functions through which
@@ -132,18 +118,18 @@ func (h *Host) device(name string, umads map[portID]string) Device {
 		NodeType:        value(r, FileNodeType, number[NodeType]),
 		NodeGUID:        value(r, FileNodeGUID, ParseGUID),
 		SystemImageGUID: value(r, FileSystemImageGUID, ParseGUID),
-		Description:     value(r, FileDescription, text),
-		Firmware:        value(r, FileFirmware, text),
-		Model:           value(r, FileModel, text),
-		Hardware:        value(r, FileHardware, text),
-		BoardID:         value(r, FileBoardID, text),
+		Description:     value(r, FileDescription, printable),
+		Firmware:        value(r, FileFirmware, printable),
+		Model:           value(r, FileModel, printable),
+		Hardware:        value(r, FileHardware, printable),
+		BoardID:         value(r, FileBoardID, printable),
 	}
 	ids, err := h.portIDs(name)
 	if err != nil {
 		r.absent.add(FilePorts, err)
 	}
 	for _, id := range ids {
-		d.Ports = append(d.Ports, h.query(h.identify(id, umads)))
+		d.Ports = append(d.Ports, h.query(h.identify(id, umads[id])))
 	}
 	d.Absent = r.absent
 	return d

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -92,8 +93,8 @@ func TestAbsentValues(t *testing.T) {
 	tree := newTree().port("a", 1, 1, 1, values{"rate": "0 GB/sec", "lid": "0x10000", "phys_state": "9: <unknown>"}).remove(class + "a/board_id")
 	tree.broken[class+"a/ports/1/sm_lid"] = syscall.EINVAL
 	d, err := tree.host().Device("a")
-	if err != nil {
-		t.Fatal(err)
+	if partial, ok := errors.AsType[*umad.PartialError](err); !ok || len(partial.Holes) != 1 || partial.Holes[0].What != "lid of a port 1" {
+		t.Fatalf("got %v, want the LID alone as a hole", err)
 	}
 	p := d.Ports[0]
 	if len(p.Absent) != 3 || !errors.Is(p.Absent[umad.FileSMLID], syscall.EINVAL) || p.State != umad.StateActive {
@@ -105,7 +106,7 @@ func TestAbsentValues(t *testing.T) {
 	}
 	for _, want := range []string{
 		`"BoardID":null`, `"Rate":null`, `"LID":null`, `"SMLID":null`, `"SMSL":3`, `"PhysState":"unknown(9)"`,
-		`"rate":"parse class/infiniband/a/ports/1/rate: invalid rate \"0 GB/sec\""`,
+		`"rate":"parse class/infiniband/a/ports/1/rate: invalid rate \"0 GB/sec\"`,
 	} {
 		if !strings.Contains(string(text), want) {
 			t.Errorf("JSON lacks %s: %s", want, text)
@@ -168,20 +169,20 @@ func TestCounters(t *testing.T) {
 	if text, _ := json.Marshal(got["port_xmit_wait"]); !strings.HasPrefix(string(text), `{"Count":null,"Absent":"parse `) {
 		t.Errorf("an absent counter is %s", text)
 	}
-	delete(got, "port_xmit_wait")
+	maps.DeleteFunc(got, func(_ string, c umad.Counter) bool { return c.Err != nil })
 	want := map[string]umad.Counter{
-		"link_downed":         {Count: 255, Saturated: true},
-		"symbol_error":        {Count: 255},
-		"port_xmit_bytes":     {Count: 20_000_000_000},
-		"port_rcv_bytes":      {Count: math.MaxUint64, Saturated: true},
-		"port_rcv_packets":    {Count: math.MaxUint32, Saturated: true},
-		"unicast_rcv_packets": {Count: 6},
+		"link_downed":         {Count: 255, Present: true, Saturated: true},
+		"symbol_error":        {Count: 255, Present: true},
+		"port_xmit_bytes":     {Count: 20_000_000_000, Present: true},
+		"port_rcv_bytes":      {Count: math.MaxUint64, Present: true, Saturated: true},
+		"port_rcv_packets":    {Count: math.MaxUint32, Present: true, Saturated: true},
+		"unicast_rcv_packets": {Count: 6, Present: true},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 	got, err = host.HardwareCounters(port)
-	if diff := cmp.Diff(map[string]umad.Counter{"out_of_buffer": {Count: 255}}, got); diff != "" || err != nil {
+	if diff := cmp.Diff(map[string]umad.Counter{"out_of_buffer": {Count: 255, Present: true}}, got); diff != "" || err != nil {
 		t.Errorf("HardwareCounters: %v (-want +got):\n%s", err, diff)
 	}
 }
@@ -227,6 +228,9 @@ func FuzzSysfsValue(f *testing.F) {
 		host := newTree().port("a", 1, 1, 1, values{files[int(file)%len(files)]: content}).host()
 		p, err := host.Port("a", 1)
 		_, pairsErr := host.Pairs()
+		if errors.Is(pairsErr, umad.ErrPartial) {
+			pairsErr = nil
+		}
 		_, jsonErr := json.Marshal(p)
 		if err := errors.Join(err, pairsErr, jsonErr); err != nil || p.SMSL != 3 {
 			t.Errorf("got %+v, %v", p, err)

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/go-infiniband/ib/internal/text"
 )
 
 const (
@@ -53,8 +55,8 @@ func (h *Host) sysfs() fs.FS {
 // device is found by p.Device and p.Number.
 func (h *Host) OpenPort(p Port) (Conn, error) {
 	name := p.UMAD
-	if id, ok := h.umadOwner(name); !ok || id != p.id() {
-		name = h.umads()[p.id()]
+	if !h.ownsUMAD(p.id(), name) {
+		name = h.umadOf(p.id())
 	}
 	if name == "" {
 		return nil, fmt.Errorf("open %v: %w", p, h.noUMAD(p))
@@ -76,7 +78,10 @@ func (h *Host) OpenPort(p Port) (Conn, error) {
 }
 
 func (h *Host) noUMAD(p Port) error {
+	_, holes := h.umads()
 	switch {
+	case len(holes) > 0:
+		return holes[0]
 	case !h.exists(p.dir()):
 		return ErrDeviceGone
 	case !h.exists(madClass):
@@ -85,25 +90,44 @@ func (h *Host) noUMAD(p Port) error {
 	return fmt.Errorf("umad device: %w; the port's driver does not carry management datagrams", fs.ErrNotExist)
 }
 
-// umads maps each port to the name of its umad device.
-func (h *Host) umads() map[portID]string {
-	names, _ := h.list(madClass) // OpenPort explains a port that has none
-	m := make(map[portID]string, len(names))
+// umads maps each port to the name of its umad device, and lists the umad
+// devices whose ports could not be read.
+func (h *Host) umads() (m map[portID]string, holes []Hole) {
+	names, err := h.list(madClass)
+	if err != nil {
+		return nil, []Hole{{What: "umad devices", Err: err}}
+	}
+	m = make(map[portID]string, len(names))
 	for _, name := range names {
-		if id, ok := h.umadOwner(name); ok {
+		if !strings.HasPrefix(name, "umad") {
+			continue
+		}
+		r := h.reader(path.Join(madClass, name))
+		id := portID{value(r, "ibdev", verbatim), value(r, "port", number[uint8])}
+		if r.absent == nil {
 			m[id] = name
 		}
+		holes = append(holes, r.absent.holes(name)...)
 	}
-	return m
+	return m, holes
 }
 
-func (h *Host) umadOwner(name string) (portID, bool) {
-	if !strings.HasPrefix(name, "umad") {
-		return portID{}, false
+// umadOf returns the name of a port's umad device, or nothing. It asks first
+// among the few that the kernel lists under the port's own adapter.
+func (h *Host) umadOf(id portID) string {
+	for _, dir := range []string{path.Join(deviceClass, id.device, "device", path.Base(madClass)), madClass} {
+		names, _ := h.list(dir) // OpenPort explains a port that has none
+		if i := slices.IndexFunc(names, func(name string) bool { return h.ownsUMAD(id, name) }); i >= 0 {
+			return names[i]
+		}
 	}
+	return ""
+}
+
+func (h *Host) ownsUMAD(id portID, name string) bool {
 	r := h.reader(path.Join(madClass, name))
-	id := portID{value(r, "ibdev", text), value(r, "port", number[uint8])}
-	return id, r.absent == nil
+	return strings.HasPrefix(name, "umad") && value(r, "ibdev", verbatim) == id.device &&
+		value(r, "port", number[uint8]) == id.number && r.absent == nil
 }
 
 func (h *Host) exists(name string) bool {
@@ -189,10 +213,15 @@ func readFile[T any](fsys fs.FS, name string, parse func(string) (T, error)) (ze
 	return v, nil
 }
 
-func text(s string) (string, error) { return s, nil }
+func verbatim(s string) (string, error) { return s, nil }
+
+func printable(s string) (string, error) { return text.Escape(s), nil }
 
 // number parses "7", "0x7" and the "4: ACTIVE" of an enumeration.
 func number[T ~uint8 | ~uint16 | ~uint32 | ~uint64](s string) (T, error) {
+	if strings.HasPrefix(s, "N/A") {
+		return 0, fmt.Errorf("%w: %q", errNoValue, s)
+	}
 	digits, _, _ := strings.Cut(s, ":")
 	v, err := strconv.ParseUint(digits, 0, 64)
 	if err != nil || uint64(T(v)) != v {

@@ -45,34 +45,27 @@ func (p Pair) CheckSMI() error {
 
 // Pairs returns a pair for each InfiniBand port, in the natural order of the
 // GSI devices. It leaves out ports of other kinds, and ports without a GUID.
+// With a [*PartialError] some ports could not be read, so a pair may be missing,
+// or lack planes.
 func (h *Host) Pairs() ([]Pair, error) {
-	ports, _, err := h.managementPorts()
-	return h.pair(ports), err
+	c, err := h.census()
+	if err != nil {
+		return nil, err
+	}
+	pairs := h.pair(c.ports)
+	return pairs, Partial("list of pairs", slices.Concat(c.holes(Selector{}, nil), pairHoles(pairs))...)
 }
 
-// A rejection says why a port is in no pair.
-type rejection struct {
-	port   Port
-	reason string
-}
-
-// managementPorts identifies all ports without a query to any driver, and
-// parts those that can carry InfiniBand MADs from the rest.
-func (h *Host) managementPorts() (ports []Port, rejected []rejection, err error) {
-	names, err := h.DeviceNames()
-	umads := h.umads()
-	for _, name := range names {
-		ids, _ := h.portIDs(name) // one broken device must not hide the others
-		for _, id := range ids {
-			p := h.identify(id, umads)
-			if reason := h.unfit(p); reason != "" {
-				rejected = append(rejected, rejection{p, reason})
-			} else {
-				ports = append(ports, p)
+func pairHoles(pairs []Pair) (holes []Hole) {
+	for _, p := range pairs {
+		holes = append(holes, p.GSI.holes()...)
+		if p.Planarized() {
+			for _, plane := range p.SMI {
+				holes = append(holes, plane.holes()...)
 			}
 		}
 	}
-	return ports, rejected, err
+	return holes
 }
 
 func (h *Host) unfit(p Port) string {
@@ -83,7 +76,7 @@ func (h *Host) unfit(p Port) string {
 		return fmt.Sprintf("has node type %v", p.NodeType)
 	case h.isOmniPath(p.Device):
 		return "is Omni-Path"
-	case p.GUID == 0:
+	case p.GUID == 0 && len(p.holes()) == 0:
 		return "has no port GUID"
 	}
 	return ""

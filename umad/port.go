@@ -1,8 +1,6 @@
 package umad
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -55,46 +53,6 @@ type Port struct {
 // String returns a name such as "mlx5_0 port 1".
 func (p Port) String() string { return fmt.Sprintf("%s port %d", p.Device, p.Number) }
 
-// MarshalJSON returns p's fields, with null for the absent ones. It leaves out
-// ReportedRate.
-func (p Port) MarshalJSON() ([]byte, error) {
-	a := p.Absent
-	return json.Marshal(struct {
-		Device         string
-		Number         uint8
-		UMAD           string `json:",omitempty"`
-		NodeType       *NodeType
-		NodeGUID, GUID *GUID
-		GID            *GID
-		LinkLayer      *LinkLayer
-		State          *PortState
-		PhysState      *PhysState
-		LID            *LID
-		LMC            *uint8
-		SMLID          *LID
-		SMSL           *uint8
-		CapabilityMask *CapabilityMask
-		Rate           *Rate
-		Absent         Absent `json:",omitempty"`
-	}{
-		p.Device, p.Number, p.UMAD,
-		known(a, FileNodeType, p.NodeType),
-		known(a, FileNodeGUID, p.NodeGUID),
-		known(a, FileGID, p.GUID),
-		known(a, FileGID, p.GID),
-		known(a, FileLinkLayer, p.LinkLayer),
-		known(a, FileState, p.State),
-		known(a, FilePhysState, p.PhysState),
-		known(a, FileLID, p.LID),
-		known(a, FileLMC, p.LMC),
-		known(a, FileSMLID, p.SMLID),
-		known(a, FileSMSL, p.SMSL),
-		known(a, FileCapabilityMask, p.CapabilityMask),
-		known(a, FileRate, p.Rate),
-		a,
-	})
-}
-
 type portID struct {
 	device string
 	number uint8
@@ -107,13 +65,13 @@ func (p Port) dir() string {
 }
 
 // Port returns one port of a device. The number is taken as it is: only a
-// switch has a port 0.
+// switch has a port 0. Values that could not be read are in its Absent.
 func (h *Host) Port(device string, number uint8) (Port, error) {
 	id := portID{device, number}
 	if err := h.checkPort(id); err != nil {
 		return Port{}, err
 	}
-	return h.query(h.identify(id, h.umads())), nil
+	return h.query(h.identify(id, h.umadOf(id))), nil
 }
 
 func (h *Host) checkPort(id portID) error {
@@ -121,8 +79,11 @@ func (h *Host) checkPort(id portID) error {
 		return err
 	}
 	ids, err := h.portIDs(id.device)
-	if err != nil || slices.Contains(ids, id) {
-		return err
+	if err != nil {
+		return fmt.Errorf("ports of %s: %w", id.device, err)
+	}
+	if slices.Contains(ids, id) {
+		return nil
 	}
 	numbers := make([]string, len(ids))
 	for i, id := range ids {
@@ -139,24 +100,25 @@ func (h *Host) portIDs(device string) ([]portID, error) {
 			ids = append(ids, portID{device, n})
 		}
 	}
+	if err == nil && len(ids) == 0 {
+		err = errNoPorts // every device has a port
+	}
 	return ids, err
 }
 
 // identify reads the values of a port that the kernel keeps in memory.
-func (h *Host) identify(id portID, umads map[portID]string) Port {
-	p := Port{Device: id.device, Number: id.number, UMAD: umads[id]}
+func (h *Host) identify(id portID, umad string) Port {
+	p := Port{Device: id.device, Number: id.number, UMAD: umad}
 	r := h.reader(path.Join(deviceClass, id.device))
 	p.NodeType = value(r, FileNodeType, number[NodeType])
 	p.NodeGUID = value(r, FileNodeGUID, ParseGUID)
 	r.dir = p.dir()
-	p.LinkLayer = LinkLayer(value(r, FileLinkLayer, text))
+	p.LinkLayer = LinkLayer(value(r, FileLinkLayer, printable))
 	p.GID = value(r, FileGID, ParseGID)
 	p.GUID = p.GID.GUID()
 	p.Absent = r.absent
 	return p
 }
-
-var errPortDown = errors.New("the port is down")
 
 // query adds the values that the kernel asks the driver for. On mlx5 each costs
 // several firmware commands.
@@ -170,7 +132,7 @@ func (h *Host) query(p Port) Port {
 	p.SMLID = value(r, FileSMLID, number[LID])
 	p.SMSL = value(r, FileSMSL, number[uint8])
 	p.CapabilityMask = value(r, FileCapabilityMask, number[CapabilityMask])
-	p.ReportedRate = value(r, FileRate, ParseRate)
+	p.ReportedRate = value(r, FileRate, reportedRate)
 	if p.State == StateDown {
 		r.absent.add(FileRate, errPortDown)
 	} else {
@@ -181,21 +143,24 @@ func (h *Host) query(p Port) Port {
 }
 
 // GIDs returns the GID table of p. An empty slot has a zero [GID.GUID]. A slot
-// that cannot be read is zero too, and is named in the error that comes with
-// the rest.
+// that cannot be read is zero too, and is a hole in the [*PartialError] that
+// comes with the rest.
 func (h *Host) GIDs(p Port) ([]GID, error) { return table(h, p, "gids", ParseGID) }
 
 // PKeys returns the P_Key table of p, so that a key's position is its
 // [Address.PKeyIndex]. An empty slot has a zero [PKey.Partition]. A slot that
-// cannot be read is zero too, and is named in the error that comes with the rest.
-// The table is nil only if there is none to read.
+// cannot be read is zero too, and is a hole in the [*PartialError] that comes with
+// the rest. The table is nil only if there is none to read.
 func (h *Host) PKeys(p Port) ([]PKey, error) { return table(h, p, "pkeys", ParsePKey) }
 
 func table[T any](h *Host, p Port, name string, parse func(string) (T, error)) ([]T, error) {
 	dir := path.Join(p.dir(), name)
 	files, err := h.listPort(p, name)
-	errs := []error{err}
+	if err != nil {
+		return nil, err
+	}
 	var slots []T
+	var holes []Hole
 	for _, file := range files {
 		i, err := number[uint16](file)
 		if err != nil {
@@ -205,9 +170,11 @@ func table[T any](h *Host, p Port, name string, parse func(string) (T, error)) (
 			slots = append(slots, make([]T, grow)...)
 		}
 		slots[i], err = readFile(h.sysfs(), path.Join(dir, file), parse)
-		errs = append(errs, err)
+		if err != nil {
+			holes = append(holes, Hole{What: "slot " + file, Err: err})
+		}
 	}
-	return slots, errors.Join(errs...)
+	return slots, Partial(fmt.Sprintf("table %s of %v", name, p), holes...)
 }
 
 // listPort lists a directory of p. A port may lack the directory, but a port

@@ -5,6 +5,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/go-infiniband/ib/internal/text"
 )
 
 // A Rate is the nominal rate of a local port, as the kernel states it. The zero
@@ -32,10 +34,20 @@ func ParseRate(s string) (Rate, error) {
 	detail, closed := strings.CutSuffix(detail, ")")
 	width, speed, crossed := strings.Cut(detail, "X")
 	lanes, err := strconv.ParseUint(width, 10, 8)
-	if !opened || !closed || !crossed || err != nil || lanes == 0 {
+	if !opened || !closed || !crossed || err != nil || lanes == 0 || text.Escape(speed) != speed {
 		return Rate{}, invalid
 	}
 	return Rate{Gbps: gbps, Lanes: uint8(lanes), Speed: strings.TrimSpace(speed)}, nil
+}
+
+// reportedRate is [ParseRate] for sysfs, where a driver that knows no rate
+// gives zero.
+func reportedRate(s string) (Rate, error) {
+	r, err := ParseRate(s)
+	if err != nil && strings.HasPrefix(s, "0 ") {
+		err = fmt.Errorf("%w: %w", err, errNoValue)
+	}
+	return r, err
 }
 
 // IsXDR reports whether the lanes run at XDR.

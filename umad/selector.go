@@ -2,6 +2,7 @@ package umad
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -34,7 +35,7 @@ func (s Selector) matches(p Port) bool {
 // opens and closes umad devices, which has no effect on the fabric.
 func (h *Host) Pair(s Selector) (Pair, error) {
 	pairs, err := h.Candidates(s)
-	if err != nil {
+	if len(pairs) == 0 {
 		return Pair{}, err
 	}
 	if len(pairs) > 1 {
@@ -53,14 +54,19 @@ func (h *Host) Pair(s Selector) (Pair, error) {
 // order decides. A device that manages NVLink is allowed only by name.
 //
 // When s names a device, only that device and its partner are queried.
+//
+// Another adapter may lead to another fabric, so no pair takes the place of a
+// port that could not be read: the list ends where such a port might belong, and
+// comes with a [*PartialError]. If that leaves no pair, the error is not partial.
 func (h *Host) Candidates(s Selector) ([]Pair, error) {
 	if err := h.checkSelector(s); err != nil {
 		return nil, err
 	}
-	ports, rejected, err := h.managementPorts()
+	c, err := h.census()
 	if err != nil {
 		return nil, err
 	}
+	ports, rejected := c.ports, c.rejected
 	if s.Device != "" {
 		wanted := map[GUID]bool{}
 		for _, p := range ports {
@@ -79,7 +85,11 @@ func (h *Host) Candidates(s Selector) ([]Pair, error) {
 			pairs = append(pairs, p)
 		}
 	}
-	if len(pairs) == 0 {
+	if s.Device == "" {
+		c.unread = slices.DeleteFunc(c.unread, func(u unread) bool { return h.ManagesNVLink(u.id.device) })
+	}
+	holes := slices.Concat(c.holes(s, pairs), pairHoles(pairs))
+	if len(pairs) == 0 && len(holes) == 0 {
 		return nil, s.explain(ports, rejected)
 	}
 	slices.SortStableFunc(pairs, func(a, b Pair) int {
@@ -90,13 +100,26 @@ func (h *Host) Candidates(s Selector) ([]Pair, error) {
 			compareBool(len(a.SMI) == 0, len(b.SMI) == 0),
 		)
 	})
+	sure := c.sure(s, pairs)
+	if len(sure) == 0 {
+		return nil, cannotChoose(holes)
+	}
 	if s.NeedSMI {
-		err := pairs[0].CheckSMI()
-		if pairs = slices.DeleteFunc(pairs, func(p Pair) bool { return len(p.SMI) == 0 }); len(pairs) == 0 {
+		err := sure[0].CheckSMI()
+		sure = slices.DeleteFunc(sure, func(p Pair) bool { return len(p.SMI) == 0 })
+		switch {
+		case len(sure) > 0:
+		case len(holes) > 0:
+			return nil, errors.Join(cannotChoose(holes), err)
+		default:
 			return nil, err
 		}
 	}
-	return pairs, nil
+	return sure, Partial("list of pairs", holes...)
+}
+
+func cannotChoose(holes []Hole) error {
+	return fmt.Errorf("the port to use may be one that cannot be read (%w); repair that, or name another device", holes[0])
 }
 
 func (h *Host) checkSelector(s Selector) error {
@@ -127,8 +150,6 @@ func (s Selector) explain(ports []Port, rejected []rejection) error {
 		return fmt.Errorf("%w to use: %s", ErrNoDevice, brief(reasons, "; "))
 	case i >= 0:
 		return fmt.Errorf("%w to use: %s is an SMI device whose parent is not visible", ErrNoDevice, ports[i].Device)
-	case s.Device != "":
-		return fmt.Errorf("%w on %s", ErrNoPort, s.Device)
 	case len(rejected) > 0:
 		return fmt.Errorf("%w has a port %d", ErrNoDevice, s.Port)
 	}

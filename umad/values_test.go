@@ -119,3 +119,17 @@ func textRoundTrip[T interface {
 		t.Errorf("%q became %v, then %v, %v", s, first, second, err)
 	}
 }
+
+func TestParseGroupedGUID(t *testing.T) {
+	const want umad.GUID = 0x020000000000ab01
+	for _, text := range []string{"02:00:00:00:00:00:ab:01", "02-00-00-00-00-00-AB-01", "0200.0000.0000.ab01", "0x0200:0000:0000:ab01", "02000000:0000ab01"} {
+		if got, err := umad.ParseGUID(text); got != want || err != nil {
+			t.Errorf("ParseGUID(%q) = %v, %v", text, got, err)
+		}
+	}
+	for _, text := range []string{"02:00:00:00:ab:01", "02:00:00:00:00:00:ab:1", "02:00:00:00-00:00:ab:01", "02:00:00:00:00:00:ab:01:", "fe80::1", "0200:000:00000:ab01"} {
+		if got, err := umad.ParseGUID(text); err == nil {
+			t.Errorf("ParseGUID(%q) = %v", text, got)
+		}
+	}
+}

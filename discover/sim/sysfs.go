@@ -31,17 +31,27 @@ func (m *machine) deviceFolders() (list []entry) {
 
 func (m *machine) umadFolders() []entry {
 	list := []entry{textFile("abi_version", "5")}
-	for _, d := range m.devices {
-		for i, p := range d.ports {
-			if !d.present() {
-				break
-			}
-			number := strconv.Itoa(d.firstUMAD + i)
-			files := []entry{textFile("ibdev", d.name), textFile("port", d.number(p))}
-			list = append(list, folder("umad"+number, files...))
-			if !d.aggregated() {
-				list = append(list, folder("issm"+number, files...))
-			}
+	for i := range m.devices {
+		if d := &m.devices[i]; d.present() {
+			list = append(list, d.umadFolders()...)
+		}
+	}
+	return list
+}
+
+// adapterFolder stands for the PCI function, under which the kernel puts the
+// umad devices.
+func (d *device) adapterFolder() entry {
+	return folder("device", entry{name: "infiniband_mad", list: d.umadFolders})
+}
+
+func (d *device) umadFolders() (list []entry) {
+	for i, p := range d.ports {
+		number := strconv.Itoa(d.firstUMAD + i)
+		files := []entry{textFile("ibdev", d.name), textFile("port", d.number(p))}
+		list = append(list, folder("umad"+number, files...))
+		if !d.aggregated() {
+			list = append(list, folder("issm"+number, files...))
 		}
 	}
 	return list
@@ -91,6 +101,7 @@ func (d *device) files() []entry {
 		formatted("hw_rev", "%x", info.Revision),
 		textFile("board_id", "SIM_0000000001"),
 		folder("ports", ports...),
+		d.adapterFolder(),
 	}
 }
 

@@ -6,6 +6,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,19 +46,20 @@ func run(_ context.Context, app *cli.App) error {
 		devices = make([]umad.Device, 1)
 		devices[0], err = host.Device(args[0])
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, umad.ErrPartial) {
 		return err
 	}
+	unread := err
 	if len(args) == 2 {
 		number, err := cli.Number[uint8]("port", args[1])
 		if err != nil {
 			return err
 		}
-		port, err := host.Port(args[0], number)
-		if err != nil {
-			return err
+		devices[0].Ports = slices.DeleteFunc(devices[0].Ports, func(p umad.Port) bool { return p.Number != number })
+		if len(devices[0].Ports) == 0 {
+			_, err := host.Port(args[0], number) // it says which ports there are
+			return cmp.Or(err, umad.ErrNoPort)
 		}
-		devices[0].Ports = []umad.Port{port}
 	}
 	if app.Config.Plane != 0 {
 		if devices, err = onPlane(host, devices, app.Config.Plane); err != nil {
@@ -65,23 +67,26 @@ func run(_ context.Context, app *cli.App) error {
 		}
 	}
 
-	names, guids, holes := []string{}, []umad.GUID{}, []error{}
+	names, guids, holes := []string{}, []umad.GUID{}, []umad.Hole{}
 	for _, d := range devices {
 		names = append(names, d.Name)
+		holes = append(holes, unknown(d.Name, d.Absent, func(_ umad.File, err error) bool { return errors.Is(unread, err) })...)
 		for _, p := range d.Ports {
 			if p.GUID != 0 {
 				guids = append(guids, p.GUID)
 			}
-			holes = append(holes, unreadable(p)...)
+			holes = append(holes, unknown(p.String(), p.Absent, func(f umad.File, err error) bool {
+				return !*short && (errors.Is(unread, err) || !*listPorts && showsAsZero(p, f))
+			})...)
 		}
 	}
 	switch {
 	case *listDevices:
 		return app.Print(names, func(w io.Writer) { printLines(w, names) })
 	case *listPorts:
-		return app.Print(guids, func(w io.Writer) { printLines(w, guids) })
+		err = app.Print(guids, func(w io.Writer) { printLines(w, guids) })
 	case *short:
-		return app.Print(devices, func(w io.Writer) {
+		err = app.Print(devices, func(w io.Writer) {
 			for _, d := range devices {
 				ctext.IbstatDevice(w, d)
 			}
@@ -99,13 +104,14 @@ func run(_ context.Context, app *cli.App) error {
 			}
 		})
 	}
-	return errors.Join(err, cli.Partial(errors.Join(holes...)))
+	return errors.Join(err, cli.Partial(umad.Partial("listing", holes...)))
 }
 
-// onPlane keeps the SMI devices, each with the port of one plane.
+// onPlane keeps the SMI devices, each with the port of one plane, and the
+// devices that cannot be told from one.
 func onPlane(host *umad.Host, devices []umad.Device, plane uint8) (kept []umad.Device, err error) {
 	pairs, err := host.Pairs()
-	if err != nil {
+	if err != nil && !errors.Is(err, umad.ErrPartial) {
 		return nil, err
 	}
 	for _, d := range devices {
@@ -113,25 +119,36 @@ func onPlane(host *umad.Host, devices []umad.Device, plane uint8) (kept []umad.D
 			return p.Planarized() && len(p.SMI) > 0 && p.SMI[0].Device == d.Name
 		})
 		d.Ports = slices.DeleteFunc(d.Ports, func(p umad.Port) bool { return p.Number != plane })
-		if isSMI && len(d.Ports) > 0 {
+		if isSMI && len(d.Ports) > 0 || d.Absent[umad.FilePorts] != nil {
 			kept = append(kept, d)
 		}
 	}
 	if len(kept) == 0 {
-		return nil, fmt.Errorf("no such device has a plane %d", plane)
+		return nil, errors.Join(fmt.Errorf("no such device has a plane %d", plane), err)
 	}
 	return kept, nil
 }
 
-// unreadable names the values of a port that the text shows as zero because the
-// kernel could not give them. A port that is down has no rate to give.
-func unreadable(p umad.Port) (holes []error) {
-	for _, file := range slices.Sorted(maps.Keys(p.Absent)) {
-		if file != umad.FileLinkLayer && (file != umad.FileRate || p.State != umad.StateDown) {
-			holes = append(holes, fmt.Errorf("%v: %w", p, p.Absent[file]))
+// unknown returns the absent values of a device or a port that matter.
+func unknown(owner string, absent umad.Absent, matters func(umad.File, error) bool) (holes []umad.Hole) {
+	for _, file := range slices.Sorted(maps.Keys(absent)) {
+		if matters(file, absent[file]) {
+			holes = append(holes, umad.Hole{What: fmt.Sprint(file, " of ", owner), Err: absent[file]})
 		}
 	}
 	return holes
+}
+
+// showsAsZero reports whether the text would pass off a value that the driver
+// lacks as zero. A port may have no GID, and has no rate while it is down.
+func showsAsZero(p umad.Port, file umad.File) bool {
+	switch file {
+	case umad.FileGID, umad.FileLinkLayer, umad.FileNodeType, umad.FileNodeGUID:
+		return false
+	case umad.FileRate:
+		return p.State != umad.StateDown
+	}
+	return true
 }
 
 func printLines[T any](w io.Writer, values []T) {

@@ -88,6 +88,36 @@ func TestOddValues(t *testing.T) {
 	clitest.Expect(t, with("lid", "junk"), cli.ExitPartial, "Base lid: 0\n", "ports/1/lid", "Link layer: InfiniBand")
 }
 
+// failing is a sysfs in which all below one path gives an error.
+type failing struct {
+	sysfs fs.FS
+	path  string
+	err   error
+}
+
+func (f failing) Open(name string) (fs.File, error) {
+	if strings.HasPrefix(name, "class/infiniband/"+f.path) {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: f.err}
+	}
+	return f.sysfs.Open(name)
+}
+
+func TestUnreadableDeviceIsPartial(t *testing.T) {
+	fabric, _ := sim.Open(t, sim.XDR())
+	with := func(path string, err error, line string) testenv.Result {
+		return clitest.On(t, &umad.Host{Sysfs: failing{fabric.Host().Sysfs, path, err}}, run, "ibstat "+line)
+	}
+	for _, line := range []string{"", "-s", "-p", "--json", "smi0", "--plane 2"} {
+		clitest.Expect(t, with("smi0", fs.ErrPermission, line), cli.ExitPartial, "of smi0", "permission denied")
+		clitest.Expect(t, with("smi0/", fs.ErrNotExist, line), cli.ExitPartial, "ports of smi0")
+		clitest.Expect(t, with("mlx5_0/ports/1/gids", fs.ErrNotExist, strings.TrimPrefix(line, "--plane 2")), 0)
+	}
+	clitest.Expect(t, with("smi0", fs.ErrPermission, "-l"), 0, "smi0")
+	clitest.Expect(t, with("smi0", fs.ErrPermission, "mlx5_0"), 0)
+	clitest.Expect(t, with("smi0/ports/2", fs.ErrPermission, "smi0 1"), 0)
+	clitest.Expect(t, with("smi0/ports/2", fs.ErrPermission, "smi0 2"), cli.ExitPartial, "of smi0 port 2")
+}
+
 func TestErrors(t *testing.T) {
 	clitest.Expect(t, clitest.Run(t, run, "ibstat"), cli.ExitFailed, "--sim xdr")
 	clitest.Expect(t, clitest.Run(t, run, "ibstat --sim xdr mlx5_7"), cli.ExitFailed, "mlx5_0, smi0")
