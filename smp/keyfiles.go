@@ -50,9 +50,13 @@ func (k *PortKeys) MKey(from *umad.Port, to mad.Addr) mad.Key {
 // ReadKeyFiles reads the files guid2mkey and neighbors from OpenSM's cache
 // folder, usually os.DirFS("/var/cache/opensm"). Each is UTF-8 text of at most
 // 64 MiB. No error repeats any part of a line.
+//
+// A file that may have been cut within its last number is refused. OpenSM ends
+// each line and gives each key 16 digits, so a shorter key must end its line, and
+// must not follow one of 16 digits.
 func ReadKeyFiles(dir fs.FS) (*PortKeys, error) {
 	k := &PortKeys{Keys: make(map[umad.GUID]mad.Key), Neighbors: make(map[LinkEnd]LinkEnd)}
-	if err := readPairs(dir, "guid2mkey", k.addKey); err != nil {
+	if err := readPairs(dir, "guid2mkey", wholeKeys(k.addKey)); err != nil {
 		return nil, err
 	}
 	if err := readPairs(dir, "neighbors", k.addLink); err != nil {
@@ -65,6 +69,25 @@ func ReadKeyFiles(dir fs.FS) (*PortKeys, error) {
 		}
 	}
 	return k, nil
+}
+
+var errCut = errors.New("the line has no end, so the file may have been cut short")
+
+// wholeKeys passes on the lines whose keys cannot have lost digits.
+func wholeKeys(add func(left, right string) error) func(left, right string, ended bool) error {
+	fixedWidth := false
+	return func(left, right string, ended bool) error {
+		full := len(right) == len("0x")+16 && strings.EqualFold(right[:2], "0x")
+		switch {
+		case full:
+			fixedWidth = true
+		case !ended:
+			return errCut
+		case fixedWidth:
+			return errors.New("the key lacks the 0x and 16 digits of those before it, so it may have been cut short")
+		}
+		return add(left, right)
+	}
 }
 
 func (k *PortKeys) addKey(left, right string) error {
@@ -80,7 +103,10 @@ func (k *PortKeys) addKey(left, right string) error {
 	return nil
 }
 
-func (k *PortKeys) addLink(left, right string) error {
+func (k *PortKeys) addLink(left, right string, ended bool) error {
+	if !ended {
+		return errCut
+	}
 	a, okA := parseLinkEnd(left)
 	b, okB := parseLinkEnd(right)
 	if !okA || !okB {
@@ -100,8 +126,9 @@ func parseLinkEnd(s string) (LinkEnd, bool) {
 	return LinkEnd{guid, uint8(port)}, guidErr == nil && portErr == nil && guid != 0
 }
 
-// readPairs calls add with the two words of each line that is not blank or a comment.
-func readPairs(dir fs.FS, name string, add func(left, right string) error) error {
+// readPairs calls add with the two words of each line that is not blank or a
+// comment, and with whether anything follows the second.
+func readPairs(dir fs.FS, name string, add func(left, right string, ended bool) error) error {
 	f, err := dir.Open(name)
 	if err != nil {
 		return err
@@ -111,6 +138,7 @@ func readPairs(dir fs.FS, name string, add func(left, right string) error) error
 		return fmt.Errorf("%s is larger than %d MiB", name, maxKeyFileSize>>20)
 	}
 	lines := bufio.NewScanner(f)
+	lines.Split(scanLinesWithEnds)
 	for n := 1; lines.Scan(); n++ {
 		line, _, _ := strings.Cut(strings.TrimPrefix(lines.Text(), "\ufeff"), "#")
 		words := strings.Fields(line)
@@ -121,7 +149,7 @@ func readPairs(dir fs.FS, name string, add func(left, right string) error) error
 		case len(words) != 2:
 			err = fmt.Errorf("want two words, not %d", len(words))
 		default:
-			err = add(words[0], words[1])
+			err = add(words[0], words[1], !strings.HasSuffix(lines.Text(), words[1]))
 		}
 		if err != nil {
 			return fmt.Errorf("%s, line %d: %w", name, n, err)
@@ -131,4 +159,13 @@ func readPairs(dir fs.FS, name string, add func(left, right string) error) error
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
+}
+
+// scanLinesWithEnds is [bufio.ScanLines] that keeps each line's end.
+func scanLinesWithEnds(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	advance, line, err = bufio.ScanLines(data, atEOF)
+	if line != nil {
+		line = data[:advance]
+	}
+	return advance, line, err
 }

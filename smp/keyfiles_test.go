@@ -56,7 +56,7 @@ func TestProtectedFabric(t *testing.T) {
 }
 
 func TestKeyFilesAsSaved(t *testing.T) {
-	got, err := smp.ReadKeyFiles(keyFiles("\ufeff0x0a 0x1F\r\n\r\n# spare\r\n\t0x0b\t32", "0x0a:1 0x0b:200\n\n"))
+	got, err := smp.ReadKeyFiles(keyFiles("\ufeff0x0a 0x1F\r\n\r\n# spare\r\n\t0x0b\t32\n", "0x0a:1 0x0b:200\n\n"))
 	check(t, err)
 	a, b := smp.LinkEnd{GUID: 0xa, Port: 1}, smp.LinkEnd{GUID: 0xb, Port: 200}
 	want := &smp.PortKeys{Keys: map[umad.GUID]mad.Key{0xa: 31, 0xb: 32}, Neighbors: map[smp.LinkEnd]smp.LinkEnd{a: b, b: a}}
@@ -65,16 +65,49 @@ func TestKeyFilesAsSaved(t *testing.T) {
 	}
 
 	for want, files := range map[string]fstest.MapFS{
-		"guid2mkey, line 2: want a port GUID": keyFiles("\n0x0a 0xdeadbeefz", ""),
-		"line 2: an earlier line":             keyFiles("0x0a 0xdeadbeef\n0x0a 1", ""),
+		"guid2mkey, line 2: want a port GUID": keyFiles("\n0x0a 0xdeadbeefz\n", ""),
+		"line 2: an earlier line":             keyFiles("0x0a 0xdeadbeef\n0x0a 1\n", ""),
 		"want two words":                      keyFiles("0xdeadbeef", ""),
 		"not UTF-8":                           keyFiles("0\x00x\x00", ""),
-		"neighbors, line 1: want two ends":    keyFiles("", "0x0a 0xdeadbeef"),
+		"neighbors, line 1: want two ends":    keyFiles("", "0x0a 0xdeadbeef\n"),
 		"open neighbors":                      {"guid2mkey": {}},
 		"larger than 64 MiB":                  {"guid2mkey": {Data: make([]byte, 64<<20+1)}},
 	} {
 		if _, err := smp.ReadKeyFiles(files); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "dead") {
 			t.Errorf("got %v, want %q and no key", err, want)
+		}
+	}
+}
+
+func TestCutKeyFilesGiveNoWrongValue(t *testing.T) {
+	const keys = "0x000000000000000a 0xdeadbeefdeadbeef\n\n0x000000000000000b 0xdeadbeefdeadbeef\n\n"
+	const neighbors = "0x000000000000000a:1 0x000000000000000b:127\n\n"
+	whole, err := smp.ReadKeyFiles(keyFiles(keys, neighbors))
+	check(t, err)
+	var cuts []fstest.MapFS
+	for n := range len(keys) {
+		cuts = append(cuts, keyFiles(keys[:n], neighbors), keyFiles(keys, neighbors[:min(n, len(neighbors))]))
+		if n > len(keys)/2 {
+			cuts = append(cuts, keyFiles(keys[:n]+"\n", neighbors)) // as an editor saves it
+		}
+	}
+	for _, files := range cuts {
+		got, err := smp.ReadKeyFiles(files)
+		if err != nil {
+			if !strings.Contains(err.Error(), ", line ") || strings.Contains(err.Error(), "dead") {
+				t.Errorf("got %v, want a line and no key", err)
+			}
+			continue
+		}
+		for guid, key := range got.Keys {
+			if key != whole.Keys[guid] {
+				t.Errorf("%q gives a wrong key", files["guid2mkey"].Data)
+			}
+		}
+		for from, to := range got.Neighbors {
+			if to != whole.Neighbors[from] {
+				t.Errorf("%q gives a wrong link", files["neighbors"].Data)
+			}
 		}
 	}
 }
