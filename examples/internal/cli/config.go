@@ -52,7 +52,7 @@ func (a *App) applyConfig(r io.Reader) error {
 		if known, err := a.applySetting(name, value); err != nil {
 			return fmt.Errorf("line %d: %s: %w", n, name, err)
 		} else if !known {
-			a.Warnf("line %d of the configuration file sets %.20q, which is not supported", n, name)
+			a.Warnf("line %d of the configuration file sets %.20q, which is not supported", n, hideKeys(name))
 		}
 	}
 	if limited.N == 0 {

@@ -31,9 +31,10 @@ type statusError struct {
 
 func (e *statusError) Unwrap() error { return e.error }
 
-// Usagef returns the error for a command line that makes no sense.
+// Usagef returns the error for a command line that makes no sense. Quote
+// the user's words with %q: whatever may be a key in them is then left out.
 func Usagef(format string, args ...any) error {
-	return &statusError{ExitUsage, fmt.Errorf(format, args...)}
+	return &statusError{ExitUsage, discreet{fmt.Errorf(format, args...)}}
 }
 
 // Partial marks err as the list of holes in a result that was printed all the

@@ -85,15 +85,8 @@ func (o *options) changed(name string) bool { return o.given[name] != nil && o.g
 func (a *App) Parse(u Usage) (args []string, err error) {
 	a.addCommon(u.Common)
 	a.Flags.SetNormalizeFunc(abbreviations(a.Flags))
-	err = a.Flags.Parse(a.env.Args[1:])
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
-		// pflag would repeat the rest of the word, which may be a key.
-		return nil, Usagef("unknown flag: -%s", unknown.GetSpecifiedName())
-	} else if bad, ok := errors.AsType[*pflag.InvalidSyntaxError](err); ok {
-		name, _, _ := strings.Cut(bad.GetSpecifiedFlag(), "=")
-		return nil, Usagef("bad flag syntax: %s", name)
-	} else if err != nil {
-		return nil, Usagef("%w", err)
+	if err := a.Flags.Parse(a.env.Args[1:]); err != nil {
+		return nil, flagError(err)
 	}
 	o := &a.options
 	switch args = a.Flags.Args(); {
@@ -283,7 +276,8 @@ func (a *App) findPKey() error {
 	}
 	keys, err := c.Host.PKeys(pair.GSI)
 	if index >= len(keys) || keys[index].Partition() == 0 {
-		return errors.Join(fmt.Errorf("%v has no P_Key at index %d", pair.GSI, index), err)
+		// The index is left out, since it may be a key that was meant for -y.
+		return errors.Join(fmt.Errorf("%v has no P_Key at the index that -Y gives; an M_Key goes with -y", pair.GSI), err)
 	}
 	c.PKey = keys[index]
 	return nil

@@ -138,7 +138,7 @@ func TestPKeyIndex(t *testing.T) {
 	fabric.Node("host1").Port(1).SetPKeys(0x8123)
 	clitest.Expect(t, clitest.On(t, fabric.Host(), describe, "tool --ping 2"), cli.ExitFailed, "no reply")
 	clitest.Expect(t, clitest.On(t, fabric.Host(), describe, "tool --ping 2 -Y 1"), 0, "host1")
-	clitest.Expect(t, clitest.On(t, fabric.Host(), describe, "tool --ping 2 -Y 2"), cli.ExitFailed, "no P_Key at index 2")
+	clitest.Expect(t, clitest.On(t, fabric.Host(), describe, "tool --ping 2 -Y 2"), cli.ExitFailed, "no P_Key at the index")
 }
 
 func TestLogs(t *testing.T) {
