@@ -135,8 +135,13 @@ func (r Routing) String() string {
 	return [...]string{"auto", "direct", "lid"}[r]
 }
 
-// MarshalText returns the form of [Routing.String].
-func (r Routing) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+// MarshalText returns the form of [Routing.String], and refuses an unknown value.
+func (r Routing) MarshalText() ([]byte, error) {
+	if r > RoutingLID {
+		return nil, fmt.Errorf("%d is not a valid mad.Routing", r)
+	}
+	return []byte(r.String()), nil
+}
 
 // UnmarshalText accepts "auto", "direct" or "lid".
 func (r *Routing) UnmarshalText(text []byte) error {

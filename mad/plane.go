@@ -22,7 +22,7 @@ type PlaneState struct {
 	Plane uint8
 	Info  PortInfo
 	// Err says why Info could not be read.
-	Err error `json:"-"`
+	Err error
 }
 
 // IsUp reports whether the plane's link carries SMPs.

@@ -63,8 +63,10 @@ func (r Rate) String() string {
 	return width + speed
 }
 
-// MarshalText returns the form of [Rate.String].
-func (r Rate) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
+// MarshalText returns the form of [Rate.String], and refuses a number that has no name.
+func (r Rate) MarshalText() ([]byte, error) {
+	return marshal(r, r.Width.isNamed() && r.Speed.isNamed())
+}
 
 // UnmarshalText accepts the form of [Rate.String].
 func (r *Rate) UnmarshalText(text []byte) error { return unmarshal(r, text, none, ParseRate) }

@@ -32,6 +32,15 @@ func join[T fmt.Stringer](set iter.Seq[T]) string {
 	return strings.Join(names, ",")
 }
 
+// marshal returns the text of v if it is named, since any other would come back
+// as a different value.
+func marshal(v fmt.Stringer, named bool) ([]byte, error) {
+	if !named {
+		return nil, fmt.Errorf("%#v is not a valid %[1]T", v)
+	}
+	return []byte(v.String()), nil
+}
+
 // unmarshal sets *dst to what parse makes of text, or to zero if text is the
 // zero value's name.
 func unmarshal[T any](dst *T, text []byte, zeroName string, parse func(string) (T, error)) error {

@@ -24,6 +24,8 @@ const (
 	XDR
 )
 
+const allSpeeds Speeds = 1<<(XDR+1) - 1<<SDR
+
 const unknown = "unknown"
 
 type lane struct {
@@ -62,6 +64,8 @@ func ParseSpeed(text string) (Speed, error) {
 // IsValid reports whether s is one of the named speeds.
 func (s Speed) IsValid() bool { return s >= SDR && s <= XDR }
 
+func (s Speed) isNamed() bool { return s == 0 || s.IsValid() }
+
 // SignalGbps returns the rate at which a lane signals, in Gb/s, or 0 if s is unknown.
 func (s Speed) SignalGbps() float64 { return s.lane().signal }
 
@@ -71,8 +75,8 @@ func (s Speed) DataGbps() float64 { return s.lane().data }
 // String returns the speed's name, or "unknown".
 func (s Speed) String() string { return s.lane().name }
 
-// MarshalText returns the form of [Speed.String].
-func (s Speed) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+// MarshalText returns the form of [Speed.String], and refuses a number that has no name.
+func (s Speed) MarshalText() ([]byte, error) { return marshal(s, s.isNamed()) }
 
 // UnmarshalText accepts the form of [Speed.String].
 func (s *Speed) UnmarshalText(text []byte) error { return unmarshal(s, text, unknown, ParseSpeed) }
@@ -112,8 +116,8 @@ func (set Speeds) All() iter.Seq[Speed] { return members[Speed](uint16(set)) }
 // String returns a list such as "HDR,NDR", or "none".
 func (set Speeds) String() string { return join(set.All()) }
 
-// MarshalText returns the form of [Speeds.String].
-func (set Speeds) MarshalText() ([]byte, error) { return []byte(set.String()), nil }
+// MarshalText returns the form of [Speeds.String], and refuses a number that has no name.
+func (set Speeds) MarshalText() ([]byte, error) { return marshal(set, set&^allSpeeds == 0) }
 
 // UnmarshalText accepts the form of [Speeds.String].
 func (set *Speeds) UnmarshalText(text []byte) error { return unmarshalSet(set, text, ParseSpeed) }

@@ -34,6 +34,8 @@ func ParseWidth(text string) (Width, error) {
 // IsValid reports whether w is one of the named widths.
 func (w Width) IsValid() bool { return allWidths.Has(w) }
 
+func (w Width) isNamed() bool { return w == 0 || w.IsValid() }
+
 // String returns a form such as "4x", or "unknown".
 func (w Width) String() string {
 	if !w.IsValid() {
@@ -42,8 +44,8 @@ func (w Width) String() string {
 	return fmt.Sprintf("%dx", uint8(w))
 }
 
-// MarshalText returns the form of [Width.String].
-func (w Width) MarshalText() ([]byte, error) { return []byte(w.String()), nil }
+// MarshalText returns the form of [Width.String], and refuses a number that has no name.
+func (w Width) MarshalText() ([]byte, error) { return marshal(w, w.isNamed()) }
 
 // UnmarshalText accepts the form of [Width.String].
 func (w *Width) UnmarshalText(text []byte) error { return unmarshal(w, text, unknown, ParseWidth) }
@@ -72,8 +74,8 @@ func (set Widths) All() iter.Seq[Width] { return members[Width](uint16(set)) }
 // String returns a list such as "1x,4x", or "none".
 func (set Widths) String() string { return join(set.All()) }
 
-// MarshalText returns the form of [Widths.String].
-func (set Widths) MarshalText() ([]byte, error) { return []byte(set.String()), nil }
+// MarshalText returns the form of [Widths.String], and refuses a number that has no name.
+func (set Widths) MarshalText() ([]byte, error) { return marshal(set, set&^allWidths == 0) }
 
 // UnmarshalText accepts the form of [Widths.String].
 func (set *Widths) UnmarshalText(text []byte) error { return unmarshalSet(set, text, ParseWidth) }

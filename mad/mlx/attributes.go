@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/mad"
 )
 
@@ -25,10 +26,10 @@ type GeneralInfo struct {
 
 	// ShortFirmware and LongFirmware are the two forms of a version, of which
 	// [GeneralInfo.Firmware] picks the valid one.
-	ShortFirmware [3]uint8  `mad:"264,8,3" json:"-"`
-	LongFirmware  [3]uint32 `mad:"544,32,3" json:"-"`
+	ShortFirmware [3]uint8  `mad:"264,8,3"`
+	LongFirmware  [3]uint32 `mad:"544,32,3"`
 	// LongSoftware is valid beside LongFirmware; see [GeneralInfo.Software].
-	LongSoftware [3]uint8 `mad:"776,8,3" json:"-"`
+	LongSoftware [3]uint8 `mad:"776,8,3"`
 
 	BuildID uint32 `mad:"288,32"`
 	// The time of the firmware's build has one decimal digit in every four
@@ -46,16 +47,11 @@ type GeneralInfo struct {
 // "MT_0000000008".
 type PSID [16]byte
 
-// String returns the text before the first NUL, with "?" for each byte that is
-// not printable ASCII.
+// String returns the text before the first NUL. It is safe to print: each byte
+// that is not part of a visible character or a space is written as \xNN.
 func (p PSID) String() string {
-	text, _, _ := bytes.Cut(p[:], []byte{0})
-	for i, c := range text {
-		if c < ' ' || c > '~' {
-			text[i] = '?'
-		}
-	}
-	return string(text)
+	before, _, _ := bytes.Cut(p[:], []byte{0})
+	return text.Escape(string(before))
 }
 
 // MarshalText returns the form of [PSID.String].

@@ -37,7 +37,7 @@ func TestVersions(t *testing.T) {
 
 func TestPSIDIsText(t *testing.T) {
 	psid := mlx.PSID([]byte("MT_\x1b[2J\xff12345678"))
-	if got := psid.String(); got != "MT_?[2J?12345678" || psid[3] != 0x1b {
+	if got := psid.String(); got != `MT_\x1b[2J\xff12345678` || psid[3] != 0x1b {
 		t.Errorf("got %q, leaving % x", got, psid[:])
 	}
 }

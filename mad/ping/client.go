@@ -9,8 +9,10 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"strings"
 	"time"
 
+	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/mad"
 )
 
@@ -40,8 +42,8 @@ func SysstatClass(oui uint32) mad.Class {
 
 // A Client asks ibping and ibsysstat servers. It is safe for concurrent use.
 //
-// The texts that it returns are whatever bytes the server sent, so escape them
-// before they go to a terminal.
+// The texts that it returns are safe to print: each byte that is not part of a
+// visible character or a space is written as \xNN. Only [Client.CPUs] has lines.
 type Client struct {
 	pp  *mad.PortPair
 	oui uint32
@@ -71,7 +73,7 @@ func (c *Client) Ping(ctx context.Context, to mad.Addr) (Pong, error) {
 	if err != nil {
 		return Pong{}, err
 	}
-	return Pong{Host: host, RTT: time.Since(start)}, nil
+	return Pong{Host: text.Escape(host), RTT: time.Since(start)}, nil
 }
 
 // Alive returns nil if an ibsysstat server answers.
@@ -82,12 +84,18 @@ func (c *Client) Alive(ctx context.Context, to mad.Addr) error {
 
 // Host asks an ibsysstat server for its [System.Host].
 func (c *Client) Host(ctx context.Context, to mad.Addr) (string, error) {
-	return c.sysstat(ctx, to, attrHost, "HostInfo")
+	host, err := c.sysstat(ctx, to, attrHost, "HostInfo")
+	return text.Escape(host), err
 }
 
 // CPUs asks an ibsysstat server for its [System.CPUs].
 func (c *Client) CPUs(ctx context.Context, to mad.Addr) (string, error) {
-	return c.sysstat(ctx, to, attrCPUs, "CPUInfo")
+	cpus, err := c.sysstat(ctx, to, attrCPUs, "CPUInfo")
+	lines := strings.Split(cpus, "\n")
+	for i, line := range lines {
+		lines[i] = text.Escape(line)
+	}
+	return strings.Join(lines, "\n"), err
 }
 
 func (c *Client) sysstat(ctx context.Context, to mad.Addr, id mad.AttrID, name string) (string, error) {
@@ -99,8 +107,8 @@ func (c *Client) text(ctx context.Context, req mad.Request, spec mad.Spec) (stri
 	raw := mad.Raw{Attr: spec}
 	req.Attr = &raw
 	_, err := c.pp.Do(ctx, req)
-	text, _, _ := bytes.Cut(raw.Data, []byte{0})
-	return string(text), err
+	before, _, _ := bytes.Cut(raw.Data, []byte{0})
+	return string(before), err
 }
 
 // Stats sums up a series of pings. The zero Stats is ready to use.
@@ -109,8 +117,8 @@ type Stats struct {
 	// Min, Mean and Max describe the round trips of the pings that were
 	// answered, and are zero if none was.
 	Min, Mean, Max time.Duration
-
-	total time.Duration
+	// Total is the sum of those round trips.
+	Total time.Duration
 }
 
 // Add counts the results of [Client.Ping].
@@ -121,8 +129,8 @@ func (s *Stats) Add(pong Pong, err error) {
 	if s.Received++; s.Received == 1 {
 		s.Min = pong.RTT
 	}
-	s.total += pong.RTT
-	s.Min, s.Mean, s.Max = min(s.Min, pong.RTT), s.total/time.Duration(s.Received), max(s.Max, pong.RTT)
+	s.Total += pong.RTT
+	s.Min, s.Mean, s.Max = min(s.Min, pong.RTT), s.Total/time.Duration(s.Received), max(s.Max, pong.RTT)
 }
 
 // Lost returns how many pings were not answered.

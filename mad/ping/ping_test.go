@@ -60,6 +60,20 @@ func TestPingShowsEveryLoss(t *testing.T) {
 	}
 }
 
+func TestTextsAreSafeToPrint(t *testing.T) {
+	fabric, pp := sim.Open(t, sim.NDR())
+	node, system := fabric.Node("host1"), ping.System{Host: "a\x1b\n", CPUs: "b\x1b\nc\n"}
+	node.Handle(ping.Class(0), system)
+	node.Handle(ping.SysstatClass(0), system)
+	client, to := ping.New(pp, 0), mad.ToLID(node.LID())
+	pong, pingErr := client.Ping(t.Context(), to)
+	host, hostErr := client.Host(t.Context(), to)
+	cpus, cpusErr := client.CPUs(t.Context(), to)
+	if err := errors.Join(pingErr, hostErr, cpusErr); err != nil || pong.Host != `a\x1b\x0a` || host != pong.Host || cpus != "b\\x1b\nc\n" {
+		t.Errorf("got %q, %q, %q, %v", pong.Host, host, cpus, err)
+	}
+}
+
 func ExampleStats() {
 	var stats ping.Stats
 	stats.Add(ping.Pong{}, mad.ErrTimeout)
