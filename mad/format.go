@@ -64,7 +64,7 @@ func (p *PortInfo) Format(f fmt.State, verb rune) { format.Pointer(f, verb, p) }
 func (r *Request) Format(f fmt.State, verb rune) { format.Pointer(f, verb, r) }
 
 // Format prints the fields, and under no verb a key.
-func (s *SMInfo) Format(f fmt.State, verb rune) { format.Pointer(f, verb, s) }
+func (a *SMInfo) Format(f fmt.State, verb rune) { format.Pointer(f, verb, a) }
 
 // Format prints only the type, since the fields lead to keys.
 func (pp *PortPair) Format(f fmt.State, verb rune) { format.Opaque(f, verb, pp) }

@@ -16,13 +16,13 @@ func (s Selector) Format(f fmt.State, verb rune) { format.Number(f, verb, s, s.S
 func (o *Options) Format(f fmt.State, verb rune) { format.Pointer(f, verb, o) }
 
 // Format prints the fields, and under no verb a key.
-func (p *PortInfoRecord) Format(f fmt.State, verb rune) { format.Pointer(f, verb, p) }
+func (a *PortInfoRecord) Format(f fmt.State, verb rune) { format.Pointer(f, verb, a) }
 
 // Format prints the fields, and under no verb a key.
-func (s *SMInfoRecord) Format(f fmt.State, verb rune) { format.Pointer(f, verb, s) }
+func (a *SMInfoRecord) Format(f fmt.State, verb rune) { format.Pointer(f, verb, a) }
 
 // Format prints the fields, and under no verb a key.
-func (s *ServiceRecord) Format(f fmt.State, verb rune) { format.Pointer(f, verb, s) }
+func (a *ServiceRecord) Format(f fmt.State, verb rune) { format.Pointer(f, verb, a) }
 
 // Format prints only the type, since the fields lead to keys.
 func (s *Subscription) Format(f fmt.State, verb rune) { format.Opaque(f, verb, s) }

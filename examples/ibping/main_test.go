@@ -27,9 +27,9 @@ func TestUntilInterrupted(t *testing.T) {
 		fabric.Inject(sim.Rule{Class: ping.Class(0), Delay: 1500 * time.Microsecond})
 		ctx, cancel := context.WithTimeout(t.Context(), 1002*time.Millisecond) // during the second ping
 		defer cancel()
-		const want = `Pong from far [2J (Lid 2): time 1.500 ms
+		const want = `Pong from far\x1b[2J (Lid 2): time 1.500 ms
 
---- far [2J (Lid 2) ibping statistics ---
+--- far\x1b[2J (Lid 2) ibping statistics ---
 1 packets transmitted, 1 received, 0% packet loss, time 1002 ms
 rtt min/avg/max = 1.500/1.500/1.500 ms
 `

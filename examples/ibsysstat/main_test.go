@@ -21,8 +21,8 @@ func TestPlanarized(t *testing.T) {
 	cpus := strings.Repeat("a line for one processor\n", 100)
 	fabric.Node("host2").Handle(ping.SysstatClass(0), ping.System{Host: "far\x1b[2J", CPUs: cpus})
 	for line, want := range map[string]string{
-		"2": "sysstat ping succeeded\n", "2 host": "host1\n", "3 host": "far [2J\n", "3 cpu": cpus + "\n",
-		"3 host --json": "{\n  \"Operation\": \"host\",\n  \"Text\": \"far\\u001b[2J\"\n}\n",
+		"2": "sysstat ping succeeded\n", "2 host": "host1\n", "3 host": "far\\x1b[2J\n", "3 cpu": cpus + "\n",
+		"3 host --json": "{\n  \"Operation\": \"host\",\n  \"Text\": \"far\\\\x1b[2J\"\n}\n",
 	} {
 		if diff := cmp.Diff(testenv.Result{Stdout: want}, clitest.On(t, fabric.Host(), run, "ibsysstat "+line)); diff != "" {
 			t.Errorf("%s:\n%s", line, diff)

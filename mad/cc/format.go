@@ -10,4 +10,4 @@ import (
 func (m PortMask) Format(f fmt.State, verb rune) { format.Bytes(f, verb, m, m[:]) }
 
 // Format prints the fields, and under no verb a key.
-func (c *CongestionKeyInfo) Format(f fmt.State, verb rune) { format.Pointer(f, verb, c) }
+func (a *CongestionKeyInfo) Format(f fmt.State, verb rune) { format.Pointer(f, verb, a) }
