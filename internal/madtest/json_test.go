@@ -58,7 +58,7 @@ func valueTypes() (all []reflect.Type) {
 		mad.Spec{}, mad.Field{}, mad.Header{}, mad.PlaneState{}, mad.OpError{}, mad.Routing(0), mad.Windows{}, mad.Hop{},
 		trap.Other{}, trap.Number(0), ping.Pong{}, ping.Stats{}, ping.System{}, cc.Log{}, mlx.Version{},
 		sa.Event{}, sa.Options{}, sa.SwitchInfoRecord{}, speed.Rate{}, speed.Rates{},
-		smp.Port{}, smp.Switch{}, smp.LFT{}, smp.MFT{}, smp.LinkEnd{}, smp.RouteError{}, dr.Hop{},
+		smp.Port{}, smp.Switch{}, smp.LFT{}, smp.MFT{}, smp.LinkEnd{}, smp.HostPlane{}, smp.RouteError{}, dr.Hop{},
 	} {
 		add(reflect.TypeOf(v))
 	}
