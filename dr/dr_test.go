@@ -125,6 +125,12 @@ func TestTraceMulticast(t *testing.T) {
 	if got, err := trace("host0"); !errors.Is(err, dr.ErrNotReached) || got != "1>host3>1 2>leaf1>3 2>spine0>1 3>leaf0>0" {
 		t.Errorf("to a host that is no member: %s, %v", got, err)
 	}
+	var top umad.LID
+	fab.Node("spine0").EditSwitchInfo(func(s *mad.SwitchInfo) { top, s.MulticastFDBTop = s.MulticastFDBTop, 0xc004 })
+	if got, err := trace("host1"); !errors.Is(err, dr.ErrNotReached) {
+		t.Errorf("through an entry above the table's top: %s, %v", got, err)
+	}
+	fab.Node("spine0").EditSwitchInfo(func(s *mad.SwitchInfo) { s.MulticastFDBTop = top })
 	fab.Inject(sim.Rule{Node: fab.Node("spine0"), Attr: new(mad.MulticastForwardingTable).Spec().ID, Drop: true})
 	if got, err := trace("host1"); !errors.Is(err, mad.ErrTimeout) || errors.Is(err, dr.ErrNotReached) || !errors.Is(err, mad.ErrPartial) {
 		t.Errorf("through a table that cannot be read: %s, %v", got, err)

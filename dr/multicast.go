@@ -28,7 +28,8 @@ func TraceMulticast(ctx context.Context, c *smp.Client, from, to mad.Addr, group
 		return nil, fmt.Errorf("reach the source: %w", err)
 	}
 	root := &branch{Hop: mad.Hop{Addr: from}}
-	if root.Node, err = c.NodeInfo(ctx, from); err != nil {
+	root.Node, err = c.NodeInfo(ctx, from)
+	if err != nil {
 		return nil, err
 	}
 	target, err := c.NodeInfo(ctx, to)

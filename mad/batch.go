@@ -106,8 +106,13 @@ func (b *Batch) send(c *call) {
 	if err == nil {
 		err = b.pp.route(c)
 	}
-	if errors.Is(err, errUnresolved) {
+	switch {
+	case errors.Is(err, errUnresolved):
 		b.resolveFirst(c)
+		return
+	case errors.Is(err, errNoPlane):
+		c.park()
+		b.withPlane(func() { b.resume(c, c.To) })
 		return
 	}
 	if err == nil {

@@ -24,7 +24,7 @@ const (
 // drops replies beyond them.
 const maxWindow = 256
 
-// maxTimeout stands in for longer ones, whose deadlines could overflow.
+// maxTimeout replaces longer ones, whose deadlines could overflow.
 const maxTimeout = 24 * time.Hour
 
 // A Config says which port [Open] opens and how it sends. The zero value of

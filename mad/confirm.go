@@ -151,7 +151,7 @@ func (b *Batch) withSMPs(done func(usable bool)) {
 		done(b.pp.smiErr == nil && !b.keyRefused)
 		return
 	}
-	b.share(Request{To: ToPath(Path{}), Attr: new(NodeInfo), Attempts: 2}, func(err error) {
+	b.share(Request{To: ToPath(Path{}).OnPlane(b.pp.Plane()), Attr: new(NodeInfo), Attempts: 2}, func(err error) {
 		b.keyChecked, b.keyRefused = true, errors.Is(err, ErrTimeout)
 		done(!b.keyRefused)
 	})
@@ -181,7 +181,7 @@ func (b *Batch) walkPlanes(to Addr, write bool, done func(error)) {
 			}
 		})
 	}
-	try(b.pp.planesInTurn())
+	b.withPlane(func() { try(b.pp.planesInTurn()) })
 }
 
 // askSAForOwner checks that the subnet administrator knows no port with the LID

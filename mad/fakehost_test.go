@@ -101,7 +101,6 @@ func (h *fakeHost) host() *umad.Host {
 	}}
 }
 
-// open opens a pair, and forgets what opening it sent.
 func (h *fakeHost) open(t testing.TB, cfg mad.Config) *mad.PortPair {
 	t.Helper()
 	cfg.Host = h.host()
@@ -114,7 +113,6 @@ func (h *fakeHost) open(t testing.TB, cfg mad.Config) *mad.PortPair {
 			t.Error(err)
 		}
 	})
-	h.take()
 	return pp
 }
 

@@ -38,7 +38,8 @@ func (l *lane) agent(key agentKey) (umad.AgentID, error) {
 	id, ok := l.agents[key]
 	if !ok {
 		var err error
-		if id, err = l.register(key, nil); err != nil {
+		id, err = l.register(key, nil)
+		if err != nil {
 			return 0, err
 		}
 		l.agents[key] = id

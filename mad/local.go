@@ -22,7 +22,7 @@ type localPort struct {
 
 func readLocalPort(cfg *Config, port umad.Port) *localPort {
 	pkeys := sync.OnceValue(func() []umad.PKey {
-		table, _ := cfg.Host.PKeys(port) // pkeyIndex makes do with the part that could be read
+		table, _ := cfg.Host.PKeys(port) // the part that could be read is still of use
 		return table
 	})
 	port.SMLID = cmp.Or(cfg.SMLID, port.SMLID)
@@ -49,7 +49,7 @@ func (l *localPort) pkeyIndex(key umad.PKey) (uint16, error) {
 func (pp *PortPair) Local() umad.Port { return pp.refresh(pp.local.Load()).Port }
 
 // refresh reads the local port again, unless that has happened since stale was
-// read. If the port cannot be read, what is known stands.
+// read. If the port cannot be read, what is known is kept.
 func (pp *PortPair) refresh(stale *localPort) *localPort {
 	pp.refreshing.Lock()
 	defer pp.refreshing.Unlock()

@@ -28,15 +28,16 @@ type PortPair struct {
 
 	gsi    *lane
 	smi    []*lane
-	smiErr error // why smi is empty
-	plane  atomic.Uint32
+	smiErr error         // why smi is empty
+	plane  atomic.Uint32 // the default one
+	probed atomic.Bool
 
 	local      atomic.Pointer[localPort]
 	refreshing sync.Mutex
 }
 
 // Open opens the pair that cfg selects. A nil cfg selects the best one of this
-// machine. Nothing is sent to the fabric.
+// machine. It sends nothing, and waits for nothing but sysfs and the device files.
 func Open(cfg *Config) (*PortPair, error) {
 	c, err := cfg.withDefaults()
 	if err != nil {
@@ -67,7 +68,8 @@ func (pp *PortPair) openLanes(plane uint8) (lanes []*lane, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if pp.gsi, err = openLane(pp.cfg.Host, pp.pair.GSI); err != nil {
+	pp.gsi, err = openLane(pp.cfg.Host, pp.pair.GSI)
+	if err != nil {
 		return nil, err
 	}
 	lanes = append(lanes, pp.gsi)
@@ -75,7 +77,8 @@ func (pp *PortPair) openLanes(plane uint8) (lanes []*lane, err error) {
 	for _, port := range smi {
 		l := pp.gsi
 		if port.Device != l.port.Device {
-			if l, err = openLane(pp.cfg.Host, port); err != nil {
+			l, err = openLane(pp.cfg.Host, port)
+			if err != nil {
 				unusable = cmp.Or(unusable, err)
 				continue
 			}
@@ -124,11 +127,6 @@ func (pp *PortPair) start(lanes []*lane) {
 	pp.engine = startEngine(&pp.cfg, lanes)
 	if len(pp.smi) > 0 {
 		pp.plane.Store(uint32(pp.smi[0].port.Number))
-	}
-	if len(pp.smi) > 1 {
-		// The driver answers these itself, and Timeout bounds the wait. A plane
-		// that fails is only not preferred.
-		_, _ = pp.ProbePlanes(context.Background())
 	}
 }
 

@@ -172,6 +172,13 @@ func TestDefaultPlaneIsTheFirstUp(t *testing.T) {
 		})
 	}
 	pp := h.open(t, mad.Config{})
+	if sent := len(h.sent); sent != 0 {
+		t.Errorf("Open sent %d MADs", sent)
+	}
+	must(t, pp.Get(t.Context(), via(), new(mad.NodeInfo), 0))
+	if sent := h.take(); len(sent) != 5 || sent[4].conn.name != "umad3" {
+		t.Errorf("%d MADs, the last on %s", len(sent), sent[len(sent)-1].conn.name)
+	}
 	first := pp.Plane()
 	down["umad2"] = false
 	states, err := pp.ProbePlanes(t.Context())

@@ -102,7 +102,8 @@ func (e *engine) receive(l *lane, p *umad.Packet) {
 
 // redirect points c at the address that a reply's ClassPortInfo gives.
 func (c *call) redirect(reply Message) error {
-	if c.redirects++; c.redirects > maxRedirects {
+	c.redirects++
+	if c.redirects > maxRedirects {
 		return fmt.Errorf("%w more than %d times", StatusRedirect, maxRedirects)
 	}
 	var info ClassPortInfo
@@ -119,7 +120,8 @@ func (c *call) redirect(reply Message) error {
 		to.QP = gsiQP
 	}
 	var err error
-	if to.PKeyIndex, err = c.local.pkeyIndex(info.RedirectPKey); err != nil {
+	to.PKeyIndex, err = c.local.pkeyIndex(info.RedirectPKey)
+	if err != nil {
 		return fmt.Errorf("%w: %w", StatusRedirect, err)
 	}
 	c.remote = to

@@ -12,8 +12,11 @@ const (
 	gsiQKey = 0x80010000
 )
 
-// errUnresolved means that a call needs a LID from the subnet administrator.
-var errUnresolved = errors.New("unresolved address")
+// The reasons for which a call must wait for others.
+var (
+	errUnresolved = errors.New("the address needs a LID from the subnet administrator")
+	errNoPlane    = errors.New("the default plane has not been chosen")
+)
 
 // route chooses the lane, the window, the agent and the wire address of a call.
 // The class alone picks the device.
@@ -32,7 +35,8 @@ func (pp *PortPair) route(c *call) (err error) {
 
 func (pp *PortPair) routeSMP(c *call) (err error) {
 	c.window = pp.engine.smp
-	if c.lane, err = pp.smiLane(c.To); err != nil {
+	c.lane, err = pp.smiLane(c.To)
+	if err != nil {
 		return err
 	}
 	switch {
@@ -101,6 +105,9 @@ func (pp *PortPair) smiLane(to Addr) (*lane, error) {
 	if to.route == routeVia && to.path.Len() > 0 && pp.pair.GSI.NodeType != umad.NodeSwitch {
 		number = to.path.Hop(0)
 	} else if number == 0 {
+		if !pp.knowsPlane() && (to.route == routeVia || !pp.Direct()) {
+			return nil, errNoPlane
+		}
 		number = pp.Plane()
 	}
 	for _, l := range pp.smi {

@@ -87,7 +87,8 @@ func (e *engine) begin(c *call, now time.Time) {
 	e.lastTID++
 	c.tid, c.resting = e.lastTID, false
 	binary.BigEndian.PutUint64(c.msg[tidOffset:], uint64(c.tid))
-	if c.sent++; c.sent == 1 {
+	c.sent++
+	if c.sent == 1 {
 		c.epoch = c.window.epoch
 	}
 	e.inFlight[c.tid] = c

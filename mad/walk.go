@@ -68,7 +68,7 @@ func (b *Batch) walkAnyPlane(to Addr, done func([]Hop, error)) {
 	if to.plane != 0 {
 		try([]uint8{to.plane})
 	} else {
-		try(b.pp.planesInTurn())
+		b.withPlane(func() { try(b.pp.planesInTurn()) })
 	}
 }
 

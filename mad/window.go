@@ -50,7 +50,8 @@ func (w *window) add(c *call) {
 	}
 	d := w.dests[key]
 	if d == nil {
-		if d = w.spare; d != nil {
+		d = w.spare
+		if d != nil {
 			w.spare = d.next
 		} else {
 			d = new(destination)
@@ -113,7 +114,8 @@ func (w *window) observe(c *call) {
 		w.epoch++
 		w.limit, w.answered = max(w.limit/2, min(minWindow, w.max)), 0
 	case w.limit < w.max:
-		if w.answered++; w.answered >= w.limit {
+		w.answered++
+		if w.answered >= w.limit {
 			w.limit, w.answered = w.limit+1, 0
 		}
 	}

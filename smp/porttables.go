@@ -47,7 +47,8 @@ func (c *Client) GUIDs(ctx context.Context, to mad.Addr) ([]umad.GUID, error) {
 // table of a port. Port 0 of a switch has them only if it is enhanced. An
 // adapter is limited as in [Client.PKeys].
 func (c *Client) VLArbitration(ctx context.Context, to mad.Addr, port uint8) (low, high []mad.VLWeight, err error) {
-	if to, _, err = c.identifyTable(ctx, to, port); err != nil {
+	to, _, err = c.identifyTable(ctx, to, port)
+	if err != nil {
 		return nil, nil, err
 	}
 	info, err := c.PortInfo(ctx, to, port)
@@ -60,10 +61,12 @@ func (c *Client) VLArbitration(ctx context.Context, to mad.Addr, port uint8) (lo
 			func(t *mad.VLArbitrationTable) []mad.VLWeight { return t.Entries[:] },
 			func(block int) uint32 { return uint32(firstBlock+block)<<16 | uint32(port) })
 	}
-	if low, err = read(1, info.VLArbitrationLowCap); err != nil {
+	low, err = read(1, info.VLArbitrationLowCap)
+	if err != nil {
 		return nil, nil, err
 	}
-	if high, err = read(3, info.VLArbitrationHighCap); err != nil {
+	high, err = read(3, info.VLArbitrationHighCap)
+	if err != nil {
 		return nil, nil, err
 	}
 	return low, high, nil

@@ -1,6 +1,10 @@
 package sim
 
-import "github.com/go-infiniband/ib/mad"
+import (
+	"context"
+
+	"github.com/go-infiniband/ib/mad"
+)
 
 // TB is what this package needs of a [testing.TB].
 type TB interface {
@@ -35,5 +39,9 @@ func (n *Node) Open(t TB, config *mad.Config) *mad.PortPair {
 		t.Fatalf("sim: open %q: %v", n, err)
 	}
 	t.Cleanup(func() { _ = pp.Close() }) // The test may have closed it.
+	if len(pp.Planes()) > 1 {
+		// The first request would do this, and a test would count it. The pair has planes, so there is no error.
+		_, _ = pp.ProbePlanes(context.Background())
+	}
 	return pp
 }
