@@ -43,6 +43,9 @@ func must(t testing.TB, err error) {
 func TestClassPicksTheDeviceAndPathThePlane(t *testing.T) {
 	h := planarizedHost()
 	pp := h.open(t, mad.Config{})
+	_, err := pp.ProbePlanes(t.Context())
+	must(t, err)
+	h.take()
 	must(t, pp.Get(t.Context(), mad.ToLID(9), counters(), 0))
 	for _, to := range []mad.Addr{via(), via(3, 7), via().OnPlane(4)} {
 		must(t, pp.Get(t.Context(), to, new(mad.NodeInfo), 0))

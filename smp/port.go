@@ -73,7 +73,8 @@ const extendedSpeeds = 1 << 31
 // them with [Client.Port].
 //
 // An edit that could not be written is refused with [mad.ErrBadRequest]: one of
-// any other field, or of Mlnx without its StateChangeEnable.
+// any other field, of Mlnx without its StateChangeEnable, or one that the port
+// would ignore or cannot take. [Client.CheckPortUpdate] checks more.
 func (c *Client) UpdatePort(ctx context.Context, to mad.Addr, port uint8, edit func(*Port) error) (Port, error) {
 	p, info, mlnx, err := c.readPort(ctx, to, port)
 	if err != nil {
@@ -147,7 +148,7 @@ func checkEdit(before, after *Port) error {
 	case after.Mlnx != nil && after.Mlnx.StateChangeEnable == 0 && *after.Mlnx != *before.Mlnx:
 		return refuse("changed Mlnx without setting its StateChangeEnable")
 	}
-	return nil
+	return checkSettings(before, after)
 }
 
 // enabledAsPolling returns the PortInfo now, with the physical state Polling if

@@ -48,9 +48,6 @@ func (c *Client) CheckPortUpdate(ctx context.Context, p Port, edit func(*Port) e
 	if err := checkEdit(&before, &after); err != nil {
 		return err
 	}
-	if err := checkSettings(&before, &after); err != nil {
-		return err
-	}
 	if err := c.checkLink(ctx, &p, &after); err != nil {
 		return err
 	}

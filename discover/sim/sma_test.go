@@ -13,9 +13,10 @@ import (
 	"github.com/go-infiniband/ib/umad"
 )
 
+// editPort writes a PortInfo without the checks of UpdatePort.
 func editPort(t *testing.T, pp *mad.PortPair, to mad.Addr, port uint8, edit func(*mad.PortInfo)) error {
-	_, err := smp.New(pp).UpdatePort(t.Context(), to, port, func(p *smp.Port) error {
-		edit(p.Info)
+	_, err := smp.Update(t.Context(), smp.New(pp), to, 1<<31|uint32(port), func(info *mad.PortInfo) error {
+		edit(info)
 		return nil
 	})
 	return err

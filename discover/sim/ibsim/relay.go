@@ -1,6 +1,7 @@
 package ibsim
 
 import (
+	"context"
 	"errors"
 	"net"
 	"slices"
@@ -64,6 +65,9 @@ func newRelay(host *umad.Host, local, client *net.UnixAddr, extended bool) (_ *r
 	r := &relay{host: host, client: client, extended: extended, devices: make(map[string]*device)}
 	if r.pp, err = mad.Open(&mad.Config{Host: host, NeedSMI: true}); err != nil {
 		return nil, err
+	}
+	if len(r.pp.Planes()) > 1 {
+		_, _ = r.pp.ProbePlanes(context.Background()) // it chooses the default plane, and fails only without any
 	}
 	r.pair = r.pp.Pair()
 	r.smi = r.pair.SMI[0]
