@@ -46,12 +46,15 @@ func (p *Port) ccEnd() *ccEnd {
 
 // LogCongestion adds an event to the congestion log of p's node: a packet that
 // a switch marked on its way out of p, or a flow that an adapter slowed down.
+// It panics on a service level above 15.
 func (p *Port) LogCongestion(source, destination umad.LID, sl uint8) {
+	if sl > 15 {
+		panic("sim: a service level must be from 0 to 15")
+	}
 	p.node.fab.lock()
 	defer p.node.fab.unlock()
 	e := p.ccEnd()
 	e.clock++
-	sl &= 0xf
 	if p.node.sw != nil {
 		log := &e.switchLog
 		copy(log.Events[1:], log.Events[:])

@@ -57,8 +57,11 @@ func (m *mlxState) generalInfo() *mlx.GeneralInfo {
 func (m *mlxState) configSpace(q *mad.Query) (mad.Attribute, error) {
 	var access mlx.ConfigSpaceAccess
 	n := int(q.Modifier >> 16 & 0x3f)
-	if err := q.Decode(&access); err != nil || n > len(access.Records) || q.Modifier != mlx.ConfigSpaceModifier(n) {
+	if modifier, err := mlx.ConfigSpaceModifier(n); err != nil || q.Modifier != modifier {
 		return nil, mad.StatusInvalidValue
+	}
+	if err := q.Decode(&access); err != nil {
+		return nil, err
 	}
 	for i := range n {
 		r := &access.Records[i]
@@ -85,7 +88,8 @@ func (m *mlxState) counterGroups(q *mad.Query) (mad.Attribute, error) {
 		groups = mlx.ConfigCounterGroup{Group0: mlx.XmitDataSL0To7, Group1: mlx.XmitDataSL8To15}
 	}
 	if q.Method == mad.MethodSet {
-		if q.Decode(&groups) != nil || groups.Check() != nil {
+		err := q.Decode(&groups)
+		if err != nil || groups.Check() != nil {
 			return nil, mad.StatusInvalidValue
 		}
 		m.groups[q.Modifier] = groups

@@ -62,8 +62,11 @@ func run(ctx context.Context, app *cli.App) error {
 	if setting, ok := after.(*cc.PortSetting); ok {
 		op = fmt.Sprintf("%s of port %d", op, index)
 		before, after, err = setPort(ctx, smp.New(pp), client, to, index, *setting)
-	} else if err = client.Get(ctx, to, before.(mad.Attribute), uint32(index)); err == nil {
-		err = client.Set(ctx, to, after.(mad.Attribute), uint32(index))
+	} else {
+		err = client.Get(ctx, to, before.(mad.Attribute), uint32(index))
+		if err == nil {
+			err = client.Set(ctx, to, after.(mad.Attribute), uint32(index))
+		}
 	}
 	if errors.Is(err, mad.ErrBadRequest) {
 		return cli.Usagef("%w", err)
@@ -112,7 +115,7 @@ func parse(app *cli.App, op string, v *cli.Values) (before, after ctext.Struct, 
 			Threshold:     cli.NextNumber[uint8](v, "THRESHOLD"),
 			PacketSize:    cli.NextNumber[uint8](v, "SIZE"),
 			CSThreshold:   cli.NextNumber[uint8](v, "CSTHRESHOLD"),
-			CSReturnDelay: cli.Next(v, "SHIFT:MULTIPLIER", cc.ParseDelay).Bits(),
+			CSReturnDelay: cli.Next(v, "SHIFT:MULTIPLIER", delayBits),
 			MarkingRate:   cli.NextNumber[uint16](v, "RATE"),
 		}, 0
 	case "SwitchPortCongestionSetting":
@@ -151,4 +154,12 @@ func parse(app *cli.App, op string, v *cli.Values) (before, after ctext.Struct, 
 		v.Fail(fmt.Errorf("LIMIT must be 0 or the index of the last entry given; block %d has %d entries", block, n))
 	}
 	return new(cc.CongestionControlTable), &table, block
+}
+
+func delayBits(arg string) (uint16, error) {
+	delay, err := cc.ParseDelay(arg)
+	if err != nil {
+		return 0, err
+	}
+	return delay.Bits()
 }

@@ -72,22 +72,22 @@ func run(ctx context.Context, app *cli.App) error {
 			text(w)
 		})
 	}
+	// showPart prints a result that may have come with holes.
+	showPart := func(value any, err error, text func(io.Writer)) error {
+		if err != nil && !errors.Is(err, mad.ErrPartial) {
+			return err
+		}
+		return errors.Join(show(value, text), cli.Partial(err))
+	}
 
 	switch op {
 	case "CongestionLog":
 		log, err := client.Log(ctx, to)
-		if err != nil {
-			return err
-		}
-		return show(log, func(w io.Writer) { ctext.CCLog(w, log) })
+		return showPart(log, err, func(w io.Writer) { ctext.CCLog(w, log) })
 
 	case "CongestionControlTable":
-		// The text starts with the table's length, so there is none for a part.
 		table, err := client.Table(ctx, to)
-		if err != nil {
-			return err
-		}
-		return show(append([]cc.Delay{}, table...), func(w io.Writer) { ctext.CCTable(w, table) })
+		return showPart(append([]cc.Delay{}, table...), err, func(w io.Writer) { ctext.CCTable(w, table, err == nil) })
 
 	case "SwitchPortCongestionSetting":
 		node, err := smp.New(pp).NodeInfo(ctx, to)
@@ -105,10 +105,7 @@ func run(ctx context.Context, app *cli.App) error {
 			return show(setting, func(w io.Writer) { ctext.CCPort(w, setting) })
 		}
 		ports, err := client.PortSettings(ctx, to, node.NumPorts)
-		if len(ports) == 0 {
-			return err
-		}
-		return errors.Join(show(ports, func(w io.Writer) { ctext.CCPorts(w, ports) }), cli.Partial(err))
+		return showPart(ports, err, func(w io.Writer) { ctext.CCPorts(w, ports) })
 	}
 
 	attr := map[string]mad.Attribute{

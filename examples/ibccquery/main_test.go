@@ -92,6 +92,22 @@ func TestLostBlockIsAHole(t *testing.T) {
 	}
 }
 
+func TestPartOfATableOrALog(t *testing.T) {
+	fabric, host, leaf := configure(t, sim.XDR())
+	remove := fabric.Inject(sim.Rule{Class: mad.ClassCC, Skip: 1, Drop: true})
+	got := clitest.On(t, fabric.Host(), run, fmt.Sprint("ibccquery CT ", host.LID()))
+	clitest.Expect(t, got, cli.ExitPartial, "entries 64 to 69")
+	if strings.Count(got.Stdout, "Entry:") != cc.EntriesPerBlock || strings.Contains(got.Stdout, "CCTI_Limit") {
+		t.Errorf("printed %s", got.Stdout)
+	}
+	clitest.Expect(t, clitest.On(t, fabric.Host(), run, fmt.Sprint("ibccquery CT ", host.LID())), cli.ExitFailed, "no reply")
+	remove()
+
+	fabric.Inject(sim.Rule{Class: mad.ClassCC, DropReply: true, Limit: 1})
+	got = clitest.On(t, fabric.Host(), run, fmt.Sprint("ibccquery CL ", leaf.LID()))
+	clitest.Expect(t, got, cli.ExitPartial, "DLID:............................258\n", "earlier count")
+}
+
 func TestSameAsC(t *testing.T) {
 	fabric, host, leaf := configure(t, sim.NDR())
 	socket := clitest.Serve(t, fabric)

@@ -82,11 +82,24 @@ func run(ctx context.Context, app *cli.App) error {
 
 	// What was done before a failure is printed too, since it may be a change.
 	var res result
-	err = req.do(ctx, app, mlx.New(pp), to, port, &res)
+	client := mlx.New(pp)
+	err = req.do(ctx, client, to, port, &res)
+	if err == nil {
+		res.Written, err = client.WriteConfigSpace(ctx, to, req.writes...)
+	} else if len(req.writes) > 0 {
+		app.Warnf("-W was not carried out, since an earlier step failed")
+	}
+	for _, r := range res.Written {
+		app.Warnf("wrote bits %#x at %#x of %v", r.Mask, r.Address, to)
+	}
+	if err != nil && !res.isEmpty() {
+		err = cli.Partial(err)
+	}
 	return errors.Join(app.Print(res, res.print), err)
 }
 
-func (req *request) do(ctx context.Context, app *cli.App, client *mlx.Client, to mad.Addr, port uint8, res *result) (err error) {
+// do carries out all but the writes to configuration space.
+func (req *request) do(ctx context.Context, client *mlx.Client, to mad.Addr, port uint8, res *result) (err error) {
 	if req.general {
 		info, err := client.GeneralInfo(ctx, to)
 		if err != nil {
@@ -113,14 +126,13 @@ func (req *request) do(ctx context.Context, app *cli.App, client *mlx.Client, to
 		}
 		res.CounterGroups = &groups
 	}
-	if res.Read, err = client.ReadConfigSpace(ctx, to, req.reads...); err != nil {
-		return err
-	}
-	res.Written, err = client.WriteConfigSpace(ctx, to, req.writes...)
-	for _, r := range res.Written {
-		app.Warnf("wrote bits %#x at %#x of %v", r.Mask, r.Address, to)
-	}
+	res.Read, err = client.ReadConfigSpace(ctx, to, req.reads...)
 	return err
+}
+
+func (res *result) isEmpty() bool {
+	return res.GeneralInfo == nil && res.CounterGroupInfo == nil && res.CounterGroups == nil &&
+		len(res.XmitWait)+len(res.Read)+len(res.Written) == 0
 }
 
 func (res *result) print(w io.Writer) {

@@ -84,6 +84,30 @@ func TestXmitWaitNamesEachPortOnce(t *testing.T) {
 	}
 }
 
+func TestPartIsPrinted(t *testing.T) {
+	fabric, _ := sim.Open(t, sim.XDR())
+	fabric.Node("host1").Handle(mlx.Class, device(mlx.DeviceInfiniScaleIII))
+	for _, tt := range []struct {
+		line          string
+		mads          int // that are answered
+		status, lines int
+		message       string
+	}{
+		{"-w", 2, cli.ExitPartial, 18, "ports 19 to 24"},
+		{strings.Repeat("-R 10 ", 20), 1, cli.ExitPartial, 18, "records 19 to 20"},
+		{strings.Repeat("-W 10,1 ", 20), 1, cli.ExitPartial, 18, "may or may not"},
+		{"-R 10 -W 10,1", 0, cli.ExitFailed, 0, "-W was not carried out"},
+	} {
+		remove := fabric.Inject(sim.Rule{Class: mlx.Class, Skip: tt.mads, Drop: true})
+		got := clitest.On(t, fabric.Host(), run, "vendstat "+tt.line+" 2")
+		remove()
+		clitest.Expect(t, got, tt.status, tt.message)
+		if n := strings.Count(got.Stdout, "\n"); n != tt.lines {
+			t.Errorf("%s: %d lines", tt.line, n)
+		}
+	}
+}
+
 func TestSameAsC(t *testing.T) {
 	fabric, pp := sim.Open(t, sim.XDR())
 	socket := clitest.Serve(t, fabric)

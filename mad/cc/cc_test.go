@@ -133,8 +133,12 @@ func TestParse(t *testing.T) {
 			t.Errorf("mask %q parsed as %v", bad, got)
 		}
 	}
-	if got, err := cc.ParseDelay("3:0x10"); got.Bits() != 0xc010 || err != nil {
-		t.Errorf("got %v, %v", got, err)
+	delay, parseErr := cc.ParseDelay("3:0x10")
+	if got, err := delay.Bits(); got != 0xc010 || err != nil || parseErr != nil {
+		t.Errorf("got %#x, %v, %v", got, parseErr, err)
+	}
+	if got, err := (cc.Delay{Shift: 4}).Bits(); !errors.Is(err, mad.ErrBadRequest) {
+		t.Errorf("a shift of 4 gave %#x, %v", got, err)
 	}
 	for _, bad := range []string{"", "1", "1:", "4:0", "0:16384", "1:2:3"} {
 		if got, err := cc.ParseDelay(bad); err == nil {

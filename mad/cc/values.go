@@ -2,12 +2,9 @@ package cc
 
 import (
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
-
-	"github.com/go-infiniband/ib/mad"
 )
 
 // A PortMask is a set of a switch's ports: a big-endian number of 256 bits, in
@@ -55,7 +52,6 @@ func (m *PortMask) UnmarshalText(text []byte) error {
 const (
 	maxShift      = 1<<2 - 1
 	maxMultiplier = 1<<14 - 1
-	maxThreshold  = 1<<4 - 1
 )
 
 // ParseDelay parses "shift:multiplier". Each is decimal, or hexadecimal after 0x.
@@ -80,47 +76,10 @@ func parseBits(s string, bits int) (uint64, error) {
 func (d Delay) String() string { return fmt.Sprintf("%d:%d", d.Shift, d.Multiplier) }
 
 // Bits returns d as it travels, which is the form of
-// [SwitchCongestionSetting.CSReturnDelay].
-func (d Delay) Bits() uint16 { return uint16(d.Shift)<<14 | d.Multiplier&maxMultiplier }
-
-func atMost[T ~uint8 | ~uint16 | ~uint32](name string, value, limit T) error {
-	if value > limit {
-		return fmt.Errorf("%w: %s is %d, and at most %d", mad.ErrBadRequest, name, value, limit)
+// [SwitchCongestionSetting.CSReturnDelay]. Its error is that of [Delay.Validate].
+func (d Delay) Bits() (uint16, error) {
+	if err := d.Validate(); err != nil {
+		return 0, err
 	}
-	return nil
-}
-
-// A checker is an attribute with fields that are narrower than their types.
-type checker interface{ check() error }
-
-func (s *SwitchCongestionSetting) check() error {
-	return errors.Join(
-		atMost("ControlMap", s.ControlMap, ControlAll),
-		atMost("Threshold", s.Threshold, maxThreshold),
-		atMost("CSThreshold", s.CSThreshold, maxThreshold),
-	)
-}
-
-func (s *SwitchPortCongestionSetting) check() error {
-	for _, p := range s.Ports {
-		if err := p.check(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (p PortSetting) check() error { return atMost("Threshold", p.Threshold, maxThreshold) }
-
-func (s *CACongestionSetting) check() error { return atMost("PortControl", s.PortControl, 1) }
-
-func (t *CongestionControlTable) check() error { return checkDelays(t.Entries[:]) }
-
-func checkDelays(delays []Delay) error {
-	for i, d := range delays {
-		if d.Shift > maxShift || d.Multiplier > maxMultiplier {
-			return fmt.Errorf("%w: entry %d is %v, and at most %d:%d", mad.ErrBadRequest, i, d, maxShift, maxMultiplier)
-		}
-	}
-	return nil
+	return uint16(d.Shift)<<14 | d.Multiplier, nil
 }

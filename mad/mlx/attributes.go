@@ -116,6 +116,8 @@ type ConfigSpaceAccess struct {
 	Records [18]Record `mad:"0,96,18"`
 }
 
+const recordsPerMAD = len(ConfigSpaceAccess{}.Records)
+
 // A Record is one word of configuration space. Only the bits in Mask count.
 //
 //mad:layout size=12
@@ -126,10 +128,13 @@ type Record struct {
 }
 
 // ConfigSpaceModifier returns the modifier of a [ConfigSpaceAccess] whose first
-// n records count.
-func ConfigSpaceModifier(n int) uint32 {
+// n records count. It is a [mad.ErrBadRequest] if a MAD has no room for n.
+func ConfigSpaceModifier(n int) (uint32, error) {
+	if n < 0 || n > recordsPerMAD {
+		return 0, fmt.Errorf("%w: a ConfigSpaceAccess holds 0 to %d records, not %d", mad.ErrBadRequest, recordsPerMAD, n)
+	}
 	const byAddressAndMask = 2 << 22
-	return byAddressAndMask | uint32(n)<<16
+	return byAddressAndMask | uint32(n)<<16, nil
 }
 
 // CounterGroupInfo describes the counter groups of the port that its modifier

@@ -13,7 +13,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/go-infiniband/ib/internal/readback"
 	"github.com/go-infiniband/ib/mad"
+	"github.com/go-infiniband/ib/umad"
 )
 
 // A Client sends requests of [Class]. It is safe for concurrent use.
@@ -55,26 +57,45 @@ func (g ConfigCounterGroup) Check() error {
 }
 
 // SetCounterGroups checks groups, gives them to a port, and returns what the
-// port then holds.
+// port then holds. If the Set goes unanswered, it reads the groups back, and
+// sends them again only if the port does not hold them.
 func (c *Client) SetCounterGroups(ctx context.Context, to mad.Addr, port uint8, groups ConfigCounterGroup) (ConfigCounterGroup, error) {
 	if err := groups.Check(); err != nil {
 		return ConfigCounterGroup{}, err
 	}
-	if err := c.pp.Set(ctx, to, &groups, uint32(port)); err != nil {
+	send := func() error { return c.pp.Set(ctx, to, &groups, uint32(port)) }
+	held := func() (bool, error) {
+		have, err := c.CounterGroups(ctx, to, port)
+		return have == groups, err
+	}
+	if err := readback.Write(c.pp.Attempts(), send, held); err != nil {
 		return ConfigCounterGroup{}, err
 	}
 	return groups, nil
 }
 
 // ReadConfigSpace returns the records with the Data at their addresses, less the
-// bits outside their masks. A zero Mask reads the whole word. With an error it
-// returns the records before the failure.
+// bits outside their masks. A zero Mask reads the whole word. If it fails after
+// the first MAD, it returns the records that it has with a [*umad.PartialError].
 func (c *Client) ReadConfigSpace(ctx context.Context, to mad.Addr, records ...Record) ([]Record, error) {
 	records = slices.Clone(records)
 	for i := range records {
 		records[i].Mask = cmp.Or(records[i].Mask, math.MaxUint32)
 	}
-	return c.access(ctx, mad.Request{To: to}, records)
+	done, err := c.access(ctx, mad.MethodGet, to, records)
+	if err == nil || len(done) == 0 {
+		return done, err
+	}
+	return done, umad.Partial("read of configuration space", hole(to, records, len(done), len(records), err))
+}
+
+// hole names records[first:end], counting from 1.
+func hole(to mad.Addr, records []Record, first, end int, cause error) umad.Hole {
+	what := fmt.Sprintf("records %d to %d, from address %#x", first+1, end, records[first].Address)
+	if end == first+1 {
+		what = fmt.Sprintf("record %d, at address %#x", end, records[first].Address)
+	}
+	return umad.Hole{Node: to.GUID(), What: what, Err: cause}
 }
 
 // CheckWrite returns a [mad.ErrBadRequest] if r is not a word that can be written.
@@ -89,28 +110,47 @@ func (r Record) CheckWrite() error {
 }
 
 // WriteConfigSpace checks the records, writes them in order, and returns them as
-// the device reports them. With an error it returns those known to be written.
+// the device reports them. If it fails after the first MAD, it returns those known
+// to be written with a [*umad.PartialError].
 //
 // These are the device's registers: a wrong write can stop it. Since a write may
-// also start an action, one that is not answered is not sent again.
+// also start an action, which no read would show, one that is not answered is
+// neither read back nor sent again. It matches [mad.ErrOutcomeUnknown].
 func (c *Client) WriteConfigSpace(ctx context.Context, to mad.Addr, records ...Record) ([]Record, error) {
 	for _, r := range records {
 		if err := r.CheckWrite(); err != nil {
 			return nil, err
 		}
 	}
-	return c.access(ctx, mad.Request{To: to, Method: mad.MethodSet, Attempts: 1}, records)
+	done, err := c.access(ctx, mad.MethodSet, to, records)
+	if err == nil || len(done) == 0 {
+		return done, err
+	}
+	tried := min(len(done)+recordsPerMAD, len(records))
+	holes := []umad.Hole{hole(to, records, len(done), tried, err)}
+	if tried < len(records) {
+		holes = append(holes, hole(to, records, tried, len(records), errors.New("not sent")))
+	}
+	return done, umad.Partial("write of configuration space", holes...)
 }
 
-func (c *Client) access(ctx context.Context, req mad.Request, records []Record) (done []Record, err error) {
-	if req.To, err = c.pp.Resolve(ctx, req.To); err != nil {
+// access stops at the first MAD that fails, and returns the records before it.
+func (c *Client) access(ctx context.Context, method mad.Method, to mad.Addr, records []Record) (done []Record, err error) {
+	if len(records) == 0 {
+		return nil, nil
+	}
+	to, err = c.pp.Resolve(ctx, to)
+	if err != nil {
 		return nil, err
 	}
-	for part := range slices.Chunk(records, len(ConfigSpaceAccess{}.Records)) {
+	for part := range slices.Chunk(records, recordsPerMAD) {
 		var access ConfigSpaceAccess
 		copy(access.Records[:], part)
-		req.Attr, req.Modifier = &access, ConfigSpaceModifier(len(part))
-		if _, err := c.pp.Do(ctx, req); err != nil {
+		modifier, err := ConfigSpaceModifier(len(part))
+		if err != nil {
+			return done, err
+		}
+		if _, err := c.pp.Do(ctx, mad.Request{To: to, Method: method, Attr: &access, Modifier: modifier}); err != nil {
 			return done, err
 		}
 		for i, r := range part {
@@ -127,7 +167,8 @@ const DeviceInfiniScaleIII = 0xb924
 
 // XmitWait reads PortXmitWait from the configuration space of an InfiniScale
 // III, and returns it for ports 1 to 24 in order. On any other device it fails
-// with [errors.ErrUnsupported]; use package perf there.
+// with [errors.ErrUnsupported]; use package perf there. If only the first ports
+// could be read, it returns those with a [*umad.PartialError].
 func (c *Client) XmitWait(ctx context.Context, to mad.Addr) ([]uint32, error) {
 	to, err := c.pp.Resolve(ctx, to)
 	if err != nil {
@@ -144,14 +185,19 @@ func (c *Client) XmitWait(ctx context.Context, to mad.Addr) ([]uint32, error) {
 	const ports, firstCounter, stride = 24, 0x10113c, 0x1000
 	records := make([]Record, ports)
 	for i := range records {
-		records[i] = Record{Address: firstCounter + stride*uint32((i+ports-4)%ports)}
+		records[i] = Record{Address: firstCounter + stride*uint32((i+ports-4)%ports), Mask: math.MaxUint32}
 	}
-	if records, err = c.ReadConfigSpace(ctx, to, records...); err != nil {
+	records, err = c.access(ctx, mad.MethodGet, to, records)
+	if len(records) == 0 {
 		return nil, err
 	}
-	waits := make([]uint32, ports)
+	waits := make([]uint32, len(records))
 	for i, r := range records {
 		waits[i] = r.Data
+	}
+	if err != nil {
+		missing := fmt.Sprintf("ports %d to %d", len(waits)+1, ports)
+		return waits, umad.Partial("PortXmitWait", umad.Hole{Node: to.GUID(), What: missing, Err: err})
 	}
 	return waits, nil
 }

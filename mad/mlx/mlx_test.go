@@ -12,6 +12,7 @@ import (
 	"github.com/go-infiniband/ib/discover/sim"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/mad/mlx"
+	"github.com/go-infiniband/ib/umad"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -81,6 +82,57 @@ func TestWritesAreCheckedFirstAndNeverRepeated(t *testing.T) {
 	written, err := client.WriteConfigSpace(ctx, host, words(40)...)
 	if len(written) != 18 || !errors.Is(err, mad.ErrOutcomeUnknown) || fabric.Counts().Sets != 2 {
 		t.Errorf("%d written, %v, %+v", len(written), err, fabric.Counts())
+	}
+}
+
+func TestUnansweredCounterGroupsAreReadBack(t *testing.T) {
+	want := mlx.ConfigCounterGroup{Group0: mlx.RcvDataSL0To7, Group1: mlx.RcvDataSL8To15}
+	for sets, rule := range map[int]sim.Rule{
+		1: {Method: mad.MethodSet, DropReply: true},
+		2: {Method: mad.MethodSet, Drop: true, Limit: 1},
+	} {
+		fabric, pp := sim.Open(t, sim.XDR())
+		fabric.Inject(rule)
+		client, host := mlx.New(pp), mad.ToLID(2)
+		got, err := client.SetCounterGroups(t.Context(), host, 1, want)
+		held, _ := client.CounterGroups(t.Context(), host, 1)
+		if got != want || held != want || err != nil || fabric.Counts().Sets != sets {
+			t.Errorf("got %+v, %v, after %+v; want %d Sets", held, err, fabric.Counts(), sets)
+		}
+	}
+}
+
+func TestPartsNameWhatIsMissing(t *testing.T) {
+	for _, tt := range []struct {
+		call    func(*mlx.Client, context.Context, mad.Addr, ...mlx.Record) ([]mlx.Record, error)
+		mads    int // that are answered
+		missing []string
+	}{
+		{(*mlx.Client).ReadConfigSpace, 0, nil},
+		{(*mlx.Client).ReadConfigSpace, 1, []string{"records 19 to 37, from address 0x48"}},
+		{(*mlx.Client).WriteConfigSpace, 0, nil},
+		{(*mlx.Client).WriteConfigSpace, 1, []string{"records 19 to 36, from address 0x48", "record 37, at address 0x90"}},
+	} {
+		fabric, pp := sim.Open(t, sim.XDR())
+		fabric.Inject(sim.Rule{Class: mlx.Class, Skip: tt.mads, Drop: true})
+		got, err := tt.call(mlx.New(pp), t.Context(), mad.ToLID(2), words(37)...)
+		var missing []string
+		if partial, ok := errors.AsType[*umad.PartialError](err); ok {
+			for _, h := range partial.Holes {
+				missing = append(missing, h.What)
+			}
+		}
+		if len(got) != 18*tt.mads || !errors.Is(err, mad.ErrTimeout) || !cmp.Equal(tt.missing, missing) {
+			t.Errorf("%d records, %v; want holes %q", len(got), err, tt.missing)
+		}
+	}
+}
+
+func TestModifierRefusesTooManyRecords(t *testing.T) {
+	for n, want := range map[int]error{-1: mad.ErrBadRequest, 18: nil, 19: mad.ErrBadRequest} {
+		if _, err := mlx.ConfigSpaceModifier(n); !errors.Is(err, want) {
+			t.Errorf("%d records: %v", n, err)
+		}
 	}
 }
 

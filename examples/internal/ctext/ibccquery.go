@@ -70,10 +70,13 @@ func CCPort(w io.Writer, port cc.PortSetting) { ccPortTable().Print(w, &port) }
 // CCPorts prints the settings of a switch's ports, from port 0.
 func CCPorts(w io.Writer, ports []cc.PortSetting) { ccEntries(w, "Port", ports, ccPortTable()) }
 
-// CCTable prints a whole congestion control table.
-func CCTable(w io.Writer, table []cc.Delay) {
-	Field(w, "CCTI_Limit", fmt.Sprint(max(len(table)-1, 0)))
-	fmt.Fprintln(w)
+// CCTable prints a congestion control table. The limit follows from its length,
+// and so is left out unless the table is whole.
+func CCTable(w io.Writer, table []cc.Delay, whole bool) {
+	if whole {
+		Field(w, "CCTI_Limit", fmt.Sprint(max(len(table)-1, 0)))
+		fmt.Fprintln(w)
+	}
 	ccEntries(w, "Entry", table, Table{{"Shift", "CCT_Shift", nil}, {"Multiplier", "CCT_Multiplier", nil}})
 }
 
