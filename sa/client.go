@@ -53,7 +53,10 @@ func New(pp *mad.PortPair, opts *Options) *Client {
 func (c *Client) PortPair() *mad.PortPair { return c.pp }
 
 func (c *Client) do(ctx context.Context, req mad.Request) (mad.Message, error) {
-	req.To, req.Class, req.Key = mad.ToSM(), mad.ClassSA, *c.smKey
+	if !req.To.IsValid() {
+		req.To = mad.ToSM()
+	}
+	req.Class, req.Key = mad.ClassSA, *c.smKey
 	return c.pp.Do(ctx, req)
 }
 
@@ -94,9 +97,11 @@ func Get[R Record](ctx context.Context, c *Client, where ...func(*R)) (R, error)
 
 // newQuery returns the Get to send, and the components to compare in its result.
 func newQuery[R Record](ctx context.Context, c *Client, where []func(*R)) (req mad.Request, held uint64, err error) {
-	if req, err = newRequest(mad.MethodGet, where); err == nil {
-		held, err = c.withhold(ctx, &req)
+	req, err = newRequest(mad.MethodGet, where)
+	if err != nil {
+		return req, 0, err
 	}
+	held, err = c.withhold(ctx, &req)
 	return req, held, err
 }
 
@@ -134,7 +139,8 @@ func (c *Client) explain(req mad.Request, err error) error {
 // the SA's order; the package comment has their rules. With no function it
 // returns all records. To find none is not an error.
 //
-// With an error that matches [ErrTruncated] it returns the records that arrived.
+// If the table is cut short, it returns the records that arrived, with a
+// [*umad.PartialError] that matches [ErrTruncated].
 func Table[R Record](ctx context.Context, c *Client, where ...func(*R)) ([]R, error) {
 	req, held, err := newQuery(ctx, c, where)
 	if err != nil {
@@ -152,8 +158,11 @@ func table[R Record](ctx context.Context, c *Client, req mad.Request, held uint6
 		return nil, c.explain(req, err)
 	}
 	records, err := decodeTable[R](reply)
-	if err != nil {
-		err = opError(req, err)
+	if errors.Is(err, ErrTruncated) {
+		missing := fmt.Sprintf("records after the first %d", len(records))
+		err = umad.Partial(req.Attr.Spec().Name+" table", umad.Hole{What: missing, Err: opError(req, err)})
+	} else if err != nil {
+		return nil, opError(req, err)
 	}
 	return filter(records, req, held), err
 }
@@ -189,13 +198,16 @@ func decodeTable[R Record](reply mad.Message) ([]R, error) {
 	if size := codecOf(new(R)).Spec().Size; stride < size {
 		return nil, fmt.Errorf("%w: its records have %d bytes, not %d", mad.ErrBadReply, stride, size)
 	}
+	if len(data) < stride {
+		return nil, fmt.Errorf("%w: it ends within its first record", mad.ErrBadReply)
+	}
 	records := make([]R, len(data)/stride)
 	for i := range records {
 		codecOf(&records[i]).Decode(data[i*stride:])
 	}
 	switch {
 	case reply.RMPPVersion() == 0 && len(reply) >= umad.MADSize:
-		return records, fmt.Errorf("%w after record %d: it fills one MAD, and came without RMPP", ErrTruncated, len(records))
+		return records, fmt.Errorf("%w: it fills one MAD, and came without RMPP", ErrTruncated)
 	case len(data)%stride != 0:
 		return records, fmt.Errorf("%w: it ends within record %d", ErrTruncated, len(records)+1)
 	}

@@ -93,10 +93,12 @@ func TestComponentsThatOpenSMMishandles(t *testing.T) {
 func TestCutTableIsPartialAndAGetFromItFails(t *testing.T) {
 	fab, c := open(t, nil)
 	fab.Inject(sim.Rule{Class: mad.ClassSA, Edit: func(m mad.Message) { m[45]++ }}) // longer records, so the last is cut
-	if _, err := sa.Table[sa.NodeRecord](t.Context(), c); !errors.Is(err, mad.ErrPartial) {
-		t.Errorf("the table gave %v", err)
+	nodes, err := sa.Table[sa.NodeRecord](t.Context(), c)
+	partial, ok := errors.AsType[*umad.PartialError](err)
+	if !ok || len(nodes) == 0 || len(partial.Holes) != 1 || !errors.Is(partial.Holes[0], sa.ErrTruncated) {
+		t.Errorf("the table gave %d records, %v", len(nodes), err)
 	}
-	_, err := sa.Get(t.Context(), c, func(r *sa.SMInfoRecord) { r.SMInfo.ActCount = 1 })
+	_, err = sa.Get(t.Context(), c, func(r *sa.SMInfoRecord) { r.SMInfo.ActCount = 1 })
 	if !errors.Is(err, mad.ErrBadReply) || errors.Is(err, mad.ErrPartial) {
 		t.Errorf("one record of it gave %v", err)
 	}

@@ -21,11 +21,16 @@
 // than once, on records of arbitrary content. It must therefore assign the same
 // values each time, and not read the record.
 //
+// To assign a whole record, as in *r = sa.NodeRecord{LID: 12}, or a whole struct
+// in one, is a [mad.ErrBadRequest]: the fields left out would count as zeros.
+//
 // # Errors
 //
 // A refusal by the SA matches one of the statuses below, such as
 // [StatusNoRecords], with [errors.Is]. Requests go to [mad.ToSM], and so follow
-// the subnet manager when it moves.
+// the subnet manager when it moves. A change that goes unanswered is sent again
+// only where that is harmless; one that stays in doubt matches
+// [mad.ErrOutcomeUnknown].
 package sa
 
 //go:generate go run github.com/go-infiniband/ib/internal/cmd/madgen

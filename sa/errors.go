@@ -2,7 +2,6 @@ package sa
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/go-infiniband/ib/mad"
 )
@@ -24,9 +23,9 @@ const (
 )
 
 var (
-	// ErrTruncated accompanies the first records of a table whose rest may not
-	// have arrived. It matches [mad.ErrPartial].
-	ErrTruncated = fmt.Errorf("%w: the table may be cut short", mad.ErrPartial)
+	// ErrTruncated is the cause of the hole in a table whose last records may not
+	// have arrived. The first ones come with a [*umad.PartialError] that matches it.
+	ErrTruncated = errors.New("the table may be cut short")
 	// ErrEventsMissed marks a gap in the events of a [Subscription], which
 	// goes on after it.
 	ErrEventsMissed = errors.New("events may have been missed")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/go-infiniband/ib/internal/readback"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -33,20 +34,73 @@ const (
 //
 // Memberships belong to the port, not to the program: they outlast it, and are
 // shared with the port's other users, such as IPoIB.
+//
+// An unanswered join of a named group is sent again, which changes nothing more.
+// With a zero mgid each join creates a group, so it is sent once and then fails
+// with [mad.ErrOutcomeUnknown]. No query settles that, since a new group of the
+// port's may be another program's.
 func (c *Client) Join(ctx context.Context, mgid umad.GID, with ...func(*MCMemberRecord)) (MCMemberRecord, error) {
-	if !mgid.IsMulticast() && !mgid.IsZero() {
-		return MCMemberRecord{}, notMulticast(mgid)
+	req, want, err := c.membership(mad.MethodSet, mgid, with)
+	switch {
+	case err != nil:
+		return MCMemberRecord{}, err
+	case want.MGID.IsZero():
+		return c.create(ctx, req)
+	case !want.MGID.IsMulticast():
+		return MCMemberRecord{}, notMulticast(want.MGID)
 	}
-	return c.change(ctx, mad.MethodSet, mgid, with)
+	req.Attempts = c.pp.Attempts()
+	return exchange[MCMemberRecord](ctx, c, req)
+}
+
+// create sends a join that lets the SA choose the MGID. It goes to the present
+// manager's LID, so that it is not sent to a second one after a handover.
+func (c *Client) create(ctx context.Context, req mad.Request) (MCMemberRecord, error) {
+	sm, err := c.pp.Resolve(ctx, mad.ToSM())
+	if err != nil {
+		return MCMemberRecord{}, fmt.Errorf("join a new group: %w", err)
+	}
+	req.To = mad.ToLID(sm.LID()).WithSL(sm.SL())
+	m, err := exchange[MCMemberRecord](ctx, c, req)
+	if errors.Is(err, mad.ErrOutcomeUnknown) {
+		err = fmt.Errorf("%w; before joining again, look for a new group among the MCMemberRecords of this PortGID", err)
+	}
+	return m, err
 }
 
 // Leave undoes [Client.Join], and takes the same JoinState and PortGID. If the
 // port is not such a member, the error matches [StatusInvalidRequest].
+//
+// If the leave goes unanswered, Leave reads the membership back. It succeeds if
+// the port is not such a member, whether or not it was one, and otherwise sends
+// the leave again. What stays in doubt matches [mad.ErrOutcomeUnknown].
 func (c *Client) Leave(ctx context.Context, mgid umad.GID, with ...func(*MCMemberRecord)) error {
-	if !mgid.IsMulticast() {
-		return notMulticast(mgid)
+	req, want, err := c.membership(mad.MethodDelete, mgid, with)
+	if err != nil {
+		return err
 	}
-	_, err := c.change(ctx, mad.MethodDelete, mgid, with)
+	if !want.MGID.IsMulticast() {
+		return notMulticast(want.MGID)
+	}
+	send := func() error {
+		_, err := exchange[MCMemberRecord](ctx, c, req)
+		return err
+	}
+	hidden := false // the port is a member, and the SA does not show of which kinds
+	gone := func() (bool, error) {
+		m, err := Get(ctx, c, func(r *MCMemberRecord) { r.MGID, r.PortGID = want.MGID, want.PortGID })
+		if errors.Is(err, StatusNoRecords) {
+			return true, nil
+		}
+		hidden = err == nil && m.JoinState == 0
+		return !hidden && m.JoinState&want.JoinState == 0, err
+	}
+	err = readback.Write(c.pp.Attempts(), send, gone)
+	if hidden && errors.Is(err, StatusInvalidRequest) {
+		// The repetition may have been refused because the first leave was made.
+		return opError(req, fmt.Errorf("%w; %w: the port is still in the group, and only the SM_Key shows as what kind of member",
+			mad.ErrTimeout, mad.ErrOutcomeUnknown))
+	}
 	return err
 }
 
@@ -56,13 +110,14 @@ func (c *Client) Leave(ctx context.Context, mgid umad.GID, with ...func(*MCMembe
 //
 // Once begun, the two steps are not cut short by the end of ctx.
 func (c *Client) Rejoin(ctx context.Context, mgid umad.GID, with ...func(*MCMemberRecord)) (MCMemberRecord, error) {
-	if !mgid.IsMulticast() {
-		return MCMemberRecord{}, notMulticast(mgid)
-	}
-	if _, err := newRequest(mad.MethodSet, with); err != nil {
+	_, want, err := c.membership(mad.MethodSet, mgid, with)
+	if err != nil {
 		return MCMemberRecord{}, err
 	}
-	group, err := Table(ctx, c, func(r *MCMemberRecord) { r.MGID = mgid })
+	if !want.MGID.IsMulticast() {
+		return MCMemberRecord{}, notMulticast(want.MGID)
+	}
+	group, err := Table(ctx, c, func(r *MCMemberRecord) { r.MGID = want.MGID })
 	if len(group) == 0 {
 		if err != nil {
 			return MCMemberRecord{}, err
@@ -70,14 +125,23 @@ func (c *Client) Rejoin(ctx context.Context, mgid umad.GID, with ...func(*MCMemb
 		return c.Join(ctx, mgid, with...)
 	}
 
+	// The join is checked first, so that a bad one cannot follow the leave.
+	again := slices.Insert(slices.Clone(with), 0, group[0].copyParameters)
+	if _, _, err := c.membership(mad.MethodSet, mgid, again); err != nil {
+		return MCMemberRecord{}, err
+	}
 	ctx = context.WithoutCancel(ctx)
 	left := c.Leave(ctx, mgid, with...)
-	if left != nil && !errors.Is(left, StatusInvalidRequest) && !errors.Is(left, mad.ErrOutcomeUnknown) {
+	unsure := errors.Is(left, mad.ErrOutcomeUnknown)
+	if left != nil && !unsure && !errors.Is(left, StatusInvalidRequest) {
 		return MCMemberRecord{}, left
 	}
-	m, err := c.Join(ctx, mgid, slices.Insert(slices.Clone(with), 0, group[0].copyParameters)...)
-	if err != nil && left == nil {
-		err = fmt.Errorf("left group %v, and could not join it again: %w", mgid, err)
+	m, err := c.Join(ctx, mgid, again...)
+	switch {
+	case err != nil && left == nil:
+		err = fmt.Errorf("left group %v, and could not join it again: %w", want.MGID, err)
+	case err != nil && unsure:
+		err = fmt.Errorf("could not join group %v again: %w; as for the leave, %w", want.MGID, err, mad.ErrOutcomeUnknown)
 	}
 	return m, err
 }
@@ -88,16 +152,18 @@ func (m *MCMemberRecord) copyParameters(r *MCMemberRecord) {
 	r.HopLimit, r.MTU, r.Rate, r.PacketLifeTime = m.HopLimit, m.MTU, m.Rate, m.PacketLifeTime
 }
 
-// change sends a join or a leave, with the caller's fields over those that all have.
-func (c *Client) change(ctx context.Context, method mad.Method, mgid umad.GID, with []func(*MCMemberRecord)) (MCMemberRecord, error) {
+// membership returns the request for a join or a leave, and the record in it. The
+// caller's fields replace the defaults.
+func (c *Client) membership(method mad.Method, mgid umad.GID, with []func(*MCMemberRecord)) (mad.Request, MCMemberRecord, error) {
 	port := c.pp.Local().GID
 	req, err := newRequest(method, slices.Insert(slices.Clone(with), 0, func(r *MCMemberRecord) {
 		r.MGID, r.PortGID, r.JoinState = mgid, port, FullMember
 	}))
-	if err != nil {
-		return MCMemberRecord{}, err
+	var m MCMemberRecord
+	if err == nil {
+		m.Decode(req.Attr.(*payload).data)
 	}
-	return exchange[MCMemberRecord](ctx, c, req)
+	return req, m, err
 }
 
 func notMulticast(gid umad.GID) error {

@@ -12,6 +12,7 @@ import (
 // codec is what madgen writes for every record.
 type codec interface {
 	mad.Attribute
+	mad.Validator
 	Layout() []mad.Field
 }
 
@@ -42,13 +43,13 @@ func newRequest[R Record](method mad.Method, where []func(*R)) (mad.Request, err
 		assign(&zeros)
 		assign(&ones)
 	}
-	template, other := encode(&zeros), encode(&ones)
-
-	var sent R
-	if codecOf(&sent).Decode(template); sent != zeros {
-		return mad.Request{}, fmt.Errorf("%w: the value of %s does not fit the field", mad.ErrBadRequest,
-			firstDifference(spec.Name, reflect.ValueOf(sent), reflect.ValueOf(zeros)))
+	if err := refuseWhole(spec.Name, zeros, ones); err != nil {
+		return mad.Request{}, err
 	}
+	if err := codecOf(&zeros).Validate(); err != nil {
+		return mad.Request{}, err
+	}
+	template, other := encode(&zeros), encode(&ones)
 
 	req := mad.Request{Method: method, Attr: &payload{spec, template}}
 	components := samask.Of(spec.ID)
@@ -102,14 +103,24 @@ func fieldAt(layout []mad.Field, bit int) string {
 	return fmt.Sprintf("bit %d", bit)
 }
 
-// firstDifference extends name to the first field in which a and b differ.
-func firstDifference(name string, a, b reflect.Value) string {
-	if a.Kind() == reflect.Struct {
-		for i := range a.NumField() {
-			if !a.Field(i).Equal(b.Field(i)) {
-				return firstDifference(name+"."+a.Type().Field(i).Name, a.Field(i), b.Field(i))
-			}
+// refuseWhole refuses a record, or a struct in it, that was assigned whole. The
+// fields that a literal leaves out cannot be told from those that it sets to
+// zero, so neither matching them nor ignoring them is safe.
+func refuseWhole[R Record](name string, zeros, ones R) error {
+	// A link has so few fields that a query may well name them all, and none of
+	// them is ever zero.
+	if l, ok := any(zeros).(LinkRecord); ok && l.FromLID != 0 && l.FromPort != 0 && l.ToPort != 0 && l.ToLID != 0 {
+		return nil
+	}
+	const advice = "%w: all of %s is assigned, so every zero in it would count: assign only the fields that you mean, as in r.%s = x"
+	a, b := reflect.ValueOf(zeros), reflect.ValueOf(ones)
+	if zeros == ones {
+		return fmt.Errorf(advice, mad.ErrBadRequest, name, "Field")
+	}
+	for i := range a.NumField() {
+		if field := a.Type().Field(i); field.Type.Kind() == reflect.Struct && a.Field(i).Equal(b.Field(i)) {
+			return fmt.Errorf(advice, mad.ErrBadRequest, name+"."+field.Name, field.Name+".Field")
 		}
 	}
-	return name
+	return nil
 }

@@ -3,6 +3,7 @@ package sa
 import (
 	"errors"
 	"math"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -28,7 +29,7 @@ func TestMaskFollowsAssignments(t *testing.T) {
 	check("all ones", 0b10, 0)(request(func(r *LinkRecord) { r.FromPort = 255 }))
 	check("false", 1<<7, 0)(request(func(r *InformInfoRecord) { r.InformInfo.IsGeneric = false }))
 	check("two functions", 0b1001, 0)(request(func(r *LinkRecord) { r.FromLID = 1 }, func(r *LinkRecord) { r.ToLID = 2 }))
-	check("a whole record", 0b1111, 0)(request(func(r *LinkRecord) { *r = LinkRecord{} }))
+	check("a whole link", 0b1111, 0)(request(func(r *LinkRecord) { *r = LinkRecord{1, 2, 3, 4} }))
 	check("part of a field", 1<<14, 0)(request(func(r *NodeRecord) { copy(r.NodeDescription[:], "h0") }))
 	check("capabilities", 1<<7, 1<<31)(request(func(r *PortInfoRecord) { r.PortInfo.CapabilityMask |= umad.CapIsSM }))
 	check("capabilities 2", 1<<53, 1<<30)(request(func(r *PortInfoRecord) { r.PortInfo.CapabilityMask2 = 1 }))
@@ -61,6 +62,38 @@ func TestBadQueryNamesTheField(t *testing.T) {
 	check("PortInfoRecord.PortInfo.LMC")(request(func(r *PortInfoRecord) { r.PortInfo.LMC = 8 }))
 	check("SwitchInfo.LinearFDBTop")(request(func(r *SwitchInfoRecord) { r.SwitchInfo.LinearFDBTop = 0 }))
 	check("LFTRecord.Table.Ports")(request(func(r *LFTRecord) { r.Table.Ports[3] = 1 }))
+}
+
+func refusesWhole[R Record](t *testing.T) {
+	t.Helper()
+	check := func(name string, assign func(*R)) {
+		t.Helper()
+		if _, err := request(assign); !errors.Is(err, mad.ErrBadRequest) || !strings.Contains(err.Error(), "all of "+name+" is") {
+			t.Errorf("%s assigned whole: %v", name, err)
+		}
+	}
+	typ := reflect.TypeFor[R]()
+	check(typ.Name(), func(r *R) {
+		var literal R
+		codecOf(&literal).Decode(append([]byte{0, 2}, make([]byte, 254)...))
+		*r = literal
+	})
+	for i := range typ.NumField() {
+		if f := typ.Field(i); f.Type.Kind() == reflect.Struct {
+			check(typ.Name()+"."+f.Name, func(r *R) { reflect.ValueOf(r).Elem().Field(i).SetZero() })
+		}
+	}
+}
+
+func TestWholeAssignmentIsRefused(t *testing.T) {
+	for _, test := range []func(*testing.T){
+		refusesWhole[NodeRecord], refusesWhole[PortInfoRecord], refusesWhole[SwitchInfoRecord], refusesWhole[LinkRecord],
+		refusesWhole[SMInfoRecord], refusesWhole[LFTRecord], refusesWhole[MFTRecord], refusesWhole[SLToVLRecord],
+		refusesWhole[VLArbitrationRecord], refusesWhole[PKeyRecord], refusesWhole[GUIDInfoRecord], refusesWhole[PathRecord],
+		refusesWhole[MCMemberRecord], refusesWhole[ServiceRecord], refusesWhole[InformInfoRecord],
+	} {
+		test(t)
+	}
 }
 
 func TestRateText(t *testing.T) {
@@ -101,6 +134,7 @@ func TestDecodeTable(t *testing.T) {
 		{"one full segment", tableReply(1, 1, 256), 25, nil},
 		{"longer records than we know", tableReply(1, 2, 56+32), 2, nil},
 		{"cut within a record", tableReply(1, 1, 1000+3), 118, ErrTruncated},
+		{"cut within the first record", tableReply(1, 2, 56+8), 0, mad.ErrBadReply},
 		{"no record size", tableReply(1, 0, 256), 0, mad.ErrBadReply},
 	} {
 		if got, err := decodeTable[LinkRecord](tt.reply); len(got) != tt.n || !errors.Is(err, tt.err) {

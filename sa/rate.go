@@ -3,6 +3,8 @@ package sa
 import (
 	"fmt"
 	"strconv"
+
+	"github.com/go-infiniband/ib/internal/enum"
 )
 
 // A Rate is the code for the rate of a path or a multicast group. The codes are
@@ -73,8 +75,8 @@ func (r Rate) String() string {
 // MarshalText returns the form of [Rate.String].
 func (r Rate) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
 
-// UnmarshalText accepts the form of [Rate.String].
-func (r *Rate) UnmarshalText(text []byte) error { return unmarshalName(r, text, "rate") }
+// UnmarshalText accepts the form of [Rate.String], in any case.
+func (r *Rate) UnmarshalText(text []byte) error { return enum.Unmarshal(r, text, "rate") }
 
 // A Selector says how a query's MTU, rate or packet lifetime is to be compared.
 // A query that sets the value and not its selector means [Exactly].
@@ -100,18 +102,5 @@ func (s Selector) String() string {
 // MarshalText returns the form of [Selector.String].
 func (s Selector) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
-// UnmarshalText accepts the form of [Selector.String].
-func (s *Selector) UnmarshalText(text []byte) error { return unmarshalName(s, text, "selector") }
-
-func unmarshalName[T interface {
-	~uint8
-	fmt.Stringer
-}](dst *T, text []byte, what string) error {
-	for v := range 256 {
-		if T(v).String() == string(text) {
-			*dst = T(v)
-			return nil
-		}
-	}
-	return fmt.Errorf("invalid %s %q", what, text)
-}
+// UnmarshalText accepts the form of [Selector.String], in any case.
+func (s *Selector) UnmarshalText(text []byte) error { return enum.Unmarshal(s, text, "selector") }

@@ -146,7 +146,7 @@ type PathRecord struct {
 	RateSelector           Selector  `mad:"440,2"`
 	Rate                   Rate      `mad:"442,6"`
 	PacketLifeTimeSelector Selector  `mad:"448,2"`
-	// PacketLifeTime stands for 4.096 µs times two to its power.
+	// PacketLifeTime is n in a lifetime of 4.096 µs × 2ⁿ.
 	PacketLifeTime uint8 `mad:"450,6"`
 	// Preference ranks the paths between two ports; 0 is best.
 	Preference uint8 `mad:"456,8"`

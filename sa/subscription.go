@@ -19,7 +19,7 @@ import (
 const (
 	// maxQueued holds an event for every port that a subnet can have.
 	maxQueued = 1 << 16
-	// remembered is the fewest reports that are told from their repetitions.
+	// A report is recognized as a repetition for at least remembered further ones.
 	remembered = 1024
 )
 
@@ -67,9 +67,9 @@ type Subscription struct {
 	renewing     sync.WaitGroup
 	close        func() error
 
-	// The listener's, which serves one report at a time.
+	// Only the listener uses these, and it serves one report at a time.
 	smLID umad.LID
-	// The last reports, in two generations, so that the old can be let go at once.
+	// The last reports. When recent is full it replaces older, which is dropped.
 	recent, older map[report]bool
 
 	mu    sync.Mutex
@@ -77,7 +77,7 @@ type Subscription struct {
 	wake  chan struct{} // has a token whenever queue has an item
 }
 
-// A report identifies one that the SA may send again.
+// A report is what stays the same when the SA repeats one.
 type report struct {
 	tid    uint64
 	notice mad.Notice
@@ -106,10 +106,11 @@ func (c *Client) Subscribe(ctx context.Context, numbers ...trap.Number) (*Subscr
 		numbers = []trap.Number{trap.NumAny}
 	}
 	s := &Subscription{c: c, numbers: slices.Compact(slices.Sorted(slices.Values(numbers))), wake: make(chan struct{}, 1)}
-	var err error
-	if s.listener, err = c.pp.Listen(mad.ClassSA, mad.HandlerFunc(s.receive), mad.MethodReport); err != nil {
+	listener, err := c.pp.Listen(mad.ClassSA, mad.HandlerFunc(s.receive), mad.MethodReport)
+	if err != nil {
 		return nil, fmt.Errorf("subscribe: %w", err)
 	}
+	s.listener = listener
 	for i, n := range s.numbers {
 		if err := s.inform(ctx, n, true); err != nil {
 			if errors.Is(err, mad.ErrOutcomeUnknown) {
@@ -129,14 +130,15 @@ func (c *Client) Subscribe(ctx context.Context, numbers ...trap.Number) (*Subscr
 	return s, nil
 }
 
-// inform makes or removes the subscription to one trap.
+// inform makes or removes the subscription to one trap. It may be sent again,
+// since an SA keeps one of equal subscriptions.
 func (s *Subscription) inform(ctx context.Context, n trap.Number, subscribe bool) error {
 	const (
 		anyLID, anyType, anyProducer = 0xffff, 0xffff, 0xffffff
 		gsiQP                        = 1
 		aboutOneSecond               = 18
 	)
-	_, err := s.c.do(ctx, mad.Request{Method: mad.MethodSet, Attr: &mad.InformInfo{
+	_, err := s.c.do(ctx, mad.Request{Method: mad.MethodSet, Attempts: s.c.pp.Attempts(), Attr: &mad.InformInfo{
 		LIDRangeBegin: anyLID, IsGeneric: true, Subscribe: subscribe, Type: anyType, TrapNumber: uint16(n),
 		QPN: gsiQP, RespTimeValue: aboutOneSecond, ProducerType: anyProducer,
 	}})
@@ -147,7 +149,8 @@ func (s *Subscription) inform(ctx context.Context, n trap.Number, subscribe bool
 func (s *Subscription) receive(ctx context.Context, q *mad.Query) (mad.Attribute, error) {
 	if q.From.LID != s.smLID {
 		sm, err := s.c.pp.Resolve(ctx, mad.ToSM())
-		if s.smLID = sm.LID(); err != nil || q.From.LID != s.smLID {
+		s.smLID = sm.LID()
+		if err != nil || q.From.LID != s.smLID {
 			return nil, mad.ErrNoReply
 		}
 	}
@@ -188,7 +191,8 @@ func (s *Subscription) pop() (item queued, ok bool) {
 		return item, false
 	}
 	item, s.queue[0] = s.queue[0], queued{}
-	if s.queue = s.queue[1:]; len(s.queue) > 0 {
+	s.queue = s.queue[1:]
+	if len(s.queue) > 0 {
 		s.signal()
 	}
 	return item, true
@@ -241,8 +245,7 @@ func (s *Subscription) renew(ctx context.Context) (renewed bool, err error) {
 		}) {
 			continue
 		}
-		// An SA that is making the subscription must be known to have made it
-		// before Close removes it.
+		// Close must wait for the answer, or its removal could reach the SA first.
 		if err := s.inform(context.WithoutCancel(ctx), n, true); err != nil {
 			return false, err
 		}
@@ -253,8 +256,8 @@ func (s *Subscription) renew(ctx context.Context) (renewed bool, err error) {
 
 // Next waits for the next event. Up to 65,536 wait to be read.
 //
-// An error that matches [ErrEventsMissed] stands in the stream where events may
-// be lacking: query the subnet again, and keep calling Next. After Close, Next
+// An error that matches [ErrEventsMissed] marks a place where events may be
+// missing: query the subnet again, and keep calling Next. After Close, Next
 // returns the events that had arrived and then an error that matches
 // [fs.ErrClosed]; if the device fails, it ends with that failure.
 func (s *Subscription) Next(ctx context.Context) (Event, error) {
@@ -287,7 +290,8 @@ func (s *Subscription) Close() error { return s.close() }
 func (s *Subscription) end(numbers []trap.Number) error {
 	var failure error
 	for _, n := range numbers {
-		// An SA calls the removal of what it does not have invalid.
+		// An SA refuses to remove a subscription that it does not have, as when
+		// the first removal was made and its reply lost.
 		if err := s.inform(context.Background(), n, false); err != nil && !errors.Is(err, StatusInvalidRequest) {
 			failure = errors.Join(failure, fmt.Errorf("unsubscribe from %v: %w", n, err))
 			if errors.Is(err, mad.ErrTimeout) {

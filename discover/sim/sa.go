@@ -153,7 +153,7 @@ type saRows[R any] struct {
 	failure     error
 }
 
-// handled takes components out of the comparison, since the caller sees to them.
+// handled takes components out of the comparison, since the caller compares them.
 // It reports whether the query has any of them.
 func (t *saRows[R]) handled(components uint64) bool {
 	for i, bits := range samask.Of(t.spec.ID).Bits(components, t.spec.Size) {

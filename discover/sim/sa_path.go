@@ -67,7 +67,8 @@ func (r *saRequest) pathsBetween(t *saRows[sa.PathRecord], from, to *Port) {
 	if r.has(samask.PathPKey) {
 		partition = want.PKey.Partition()
 	}
-	if path.PKey = sharedPKey(from, to, partition); path.PKey == 0 {
+	path.PKey = sharedPKey(from, to, partition)
+	if path.PKey == 0 {
 		return
 	}
 	most := math.MaxInt

@@ -82,7 +82,8 @@ func readGUIDs(r io.Reader) ([]umad.GUID, error) {
 	for lines.Scan() {
 		n++
 		text, _, _ := strings.Cut(lines.Text(), "#")
-		if text = strings.ToLower(strings.TrimSpace(text)); text == "" {
+		text = strings.ToLower(strings.TrimSpace(text))
+		if text == "" {
 			continue
 		}
 		guid, err := umad.ParseGUID(text)

@@ -78,7 +78,10 @@ func (s *session) query(text *ctext.SA) (err error) {
 	case "IIR":
 		return show(s, text.InformInfo, func(r *sa.InformInfoRecord) { q.Arg(0, &r.SubscriberGID) })
 	case "LR":
-		return show(s, text.Link, func(r *sa.LinkRecord) { q.Arg(0, &r.FromLID, &r.FromPort); q.Arg(1, &r.ToLID, &r.ToPort) })
+		return show(s, text.Link, func(r *sa.LinkRecord) {
+			q.Arg(0, &r.FromLID, &r.FromPort)
+			q.Arg(1, &r.ToLID, &r.ToPort)
+		})
 	case "SR":
 		return show(s, text.Service, func(*sa.ServiceRecord) {})
 	case "PR":
@@ -111,8 +114,9 @@ func (s *session) query(text *ctext.SA) (err error) {
 
 // table runs a query, once the command line is known to fit it.
 func table[R sa.Record](s *session, where func(*R)) ([]R, error) {
-	if where(new(R)); s.q.Err() != nil {
-		return nil, s.q.Err()
+	where(new(R))
+	if err := s.q.Err(); err != nil {
+		return nil, err
 	}
 	records, err := sa.Table(s.ctx, s.c, where)
 	if errors.Is(err, sa.ErrTruncated) {

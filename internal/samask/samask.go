@@ -1,5 +1,5 @@
 // Package samask knows which bits of an SA record each bit of a component mask
-// stands for. The client and the simulated SA share it.
+// selects. The client and the simulated SA share it.
 package samask
 
 import (
@@ -142,7 +142,8 @@ func (c Components) Offset(i int) int {
 // record, or -1 if a query cannot name that bit.
 func (c Components) At(bit int) int {
 	for i, width := range c {
-		if bit -= max(width, -width); bit < 0 {
+		bit -= max(width, -width)
+		if bit < 0 {
 			if width < 0 {
 				break
 			}

@@ -30,13 +30,13 @@ const saHelp = `Queries, by name or alias (the default is NodeRecord):
   GUIDInfoRecord            GIR    [LID/BLOCK]
   SwitchInfoRecord          SWIR   [LID]
   SMInfoRecord              SMIR   [LID]
-Any part may be left empty. A node's description can stand for its LID.`
+Any part may be left empty. A node's description can replace its LID.`
 
 // An SAQuery is saquery's command line: what to ask for, and the values to match.
 // Its methods put those values into the fields of a record.
 type SAQuery struct {
 	// Kind is the alias of a query, such as "NR", or else the letter of the flag
-	// that stands for one.
+	// that selects one.
 	Kind string
 	// SMKey is --smkey, or the key in the configuration file.
 	SMKey mad.Key
@@ -85,7 +85,10 @@ func (a *App) ParseSAQuery() (*SAQuery, error) {
 		{"mtu", "M", "MTU `code`" + selector}, {"rate", "R", "rate `code`" + selector},
 		{"pkt_lifetime", "", "packet lifetime `code`" + selector},
 	} {
-		a.Flags.FuncP(f[0], f[1], f[2], func(v string) error { q.values[f[0]] = v; return nil })
+		a.Flags.FuncP(f[0], f[1], f[2], func(v string) error {
+			q.values[f[0]] = v
+			return nil
+		})
 	}
 	key := a.Key("smkey", "", "the SA's `key`, without which it withholds P_Key tables and group members")
 
@@ -94,15 +97,17 @@ func (a *App) ParseSAQuery() (*SAQuery, error) {
 	if err != nil {
 		return nil, err
 	}
-	if q.SMKey = a.SAKey; a.Flags.Changed("smkey") {
+	q.SMKey = a.SAKey
+	if a.Flags.Changed("smkey") {
 		q.SMKey = *key
 	}
 	for _, name := range []string{"pkey", "qkey"} {
 		if v, ok := q.values[name]; ok && v != "" && (v[0] < '0' || v[0] > '9') {
 			typed, err := a.ParseKey("--"+name, v)
-			if q.values[name] = strconv.FormatUint(uint64(typed), 10); err != nil {
+			if err != nil {
 				return nil, err
 			}
+			q.values[name] = strconv.FormatUint(uint64(typed), 10)
 		}
 	}
 	q.splitEnds("src-to-dst", ":", "slid", "dlid", kinds["PR"])
@@ -230,7 +235,8 @@ func (q *SAQuery) assign(what, text string, field any) {
 	case *umad.LID:
 		*p, err = q.lid(what, text)
 	case *bool:
-		if *p = text == "1"; !*p && text != "0" {
+		*p = text == "1"
+		if !*p && text != "0" {
 			err = Usagef("invalid %s %q: want 0 or 1", what, text)
 		}
 	case selected:
@@ -239,9 +245,9 @@ func (q *SAQuery) assign(what, text string, field any) {
 		*p.selector = sa.Selector(v >> 6)
 		reflect.ValueOf(p.value).Elem().SetUint(uint64(v & 0x3f))
 	default:
-		var v uint64
 		dst := reflect.ValueOf(field).Elem()
-		if v, err = Number[uint64](what, text); err != nil || dst.OverflowUint(v) {
+		v, parseErr := Number[uint64](what, text)
+		if parseErr != nil || dst.OverflowUint(v) {
 			err = Usagef("invalid %s %q: want a number of at most %d bits", what, text, dst.Type().Bits())
 		}
 		dst.SetUint(v)
@@ -251,7 +257,8 @@ func (q *SAQuery) assign(what, text string, field any) {
 
 func (q *SAQuery) lid(what, text string) (lid umad.LID, err error) {
 	if text == "" || text[0] >= '0' && text[0] <= '9' {
-		if lid, err = Number[umad.LID](what, text); err == nil && lid == 0 {
+		lid, err = Number[umad.LID](what, text)
+		if err == nil && lid == 0 {
 			err = Usagef("invalid %s %q: no port has LID 0", what, text)
 		}
 		return lid, err
