@@ -10,6 +10,7 @@ const (
 	versionShift = 8
 	ouiShift     = 16
 	rmppFlag     = 1 << 40
+	wideOUIFlag  = 1 << 41 // VendorClass was given more than 24 bits
 )
 
 // The classes that this module speaks.
@@ -53,9 +54,13 @@ func NewClass(id, version uint8) Class {
 }
 
 // VendorClass returns a vendor's class with a number from 0x30 to 0x4f, whose
-// MADs carry the vendor's 24-bit OUI.
+// MADs carry the vendor's 24-bit OUI. With a larger OUI the class is invalid, and
+// using it is an [ErrBadRequest].
 func VendorClass(id, version uint8, oui uint32) Class {
-	return NewClass(id, version) | Class(oui&0xffffff)<<ouiShift
+	if oui > 0xffffff {
+		return NewClass(id, version) | wideOUIFlag
+	}
+	return NewClass(id, version) | Class(oui)<<ouiShift
 }
 
 // WithRMPP returns c for a vendor class whose messages may be longer than one
@@ -82,6 +87,8 @@ func (c Class) hasOUI() bool { return c.ID() >= 0x30 && c.ID() <= 0x4f }
 // whose OUI would not travel.
 func (c Class) check() error {
 	switch id := c.ID(); {
+	case c&wideOUIFlag != 0:
+		return badRequest("the OUI of class %#02x has more than 24 bits", id)
 	case c.hasOUI() && c.OUI() == 0:
 		return badRequest("class %#02x needs a vendor's OUI: use VendorClass", id)
 	case !c.hasOUI() && c.OUI() != 0:

@@ -17,7 +17,8 @@ type Handler interface {
 	// ServeMAD returns the attribute of the reply, which may be nil for an
 	// empty one. An error that matches a [Status] is sent as that status, with
 	// the attribute if there is one. Any other but [ErrNoReply] is sent as
-	// [StatusInvalidValue]. The Query is not valid after ServeMAD returns.
+	// [StatusInvalidValue], as is an attribute that fails its [Validator] check.
+	// The Query is not valid after ServeMAD returns.
 	ServeMAD(ctx context.Context, q *Query) (Attribute, error)
 }
 
@@ -92,6 +93,11 @@ func answer(ctx context.Context, h Handler, q *Query) (reply Message, failure er
 
 // reply builds the answer to q. It repeats the request's headers, less its key.
 func (q *Query) reply(attr Attribute, status Status) (Message, error) {
+	if v, ok := attr.(Validator); ok {
+		if err := v.Validate(); err != nil {
+			return nil, err
+		}
+	}
 	spec := attr.Spec()
 	m, err := newMessage(make([]byte, umad.MADSize), q.Class, spec)
 	if err != nil {

@@ -61,7 +61,7 @@ func (m Message) Header() Header {
 func (m Message) Class() Class {
 	c := NewClass(uint8(m.uint(1, 1)), uint8(m.uint(2, 1)))
 	if c.hasOUI() {
-		return VendorClass(c.ID(), c.Version(), uint32(m.uint(ouiOffset, 4)))
+		return VendorClass(c.ID(), c.Version(), uint32(m.uint(ouiOffset+1, 3)))
 	}
 	return c
 }

@@ -18,6 +18,11 @@ import (
 // source LID. OpenSM logs such a trap and sweeps for a [trap.LocalChange], but
 // does not tie it to a port or report it.
 func (c *Client) SendTrap(ctx context.Context, t trap.Trap) error {
+	if v, ok := t.(mad.Validator); ok {
+		if err := v.Validate(); err != nil {
+			return err
+		}
+	}
 	sm, err := c.Resolve(ctx, mad.ToSM())
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/go-infiniband/ib/examples/internal/cli"
 	"github.com/go-infiniband/ib/examples/internal/cli/clitest"
 	"github.com/go-infiniband/ib/internal/testenv"
+	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/mad/trap"
 	"github.com/go-infiniband/ib/sa"
 )
@@ -52,6 +54,19 @@ func TestTrapsReachASubscriber(t *testing.T) {
 	}
 	if n := fab.Counts().LIDRoutedSMPs; n != 0 {
 		t.Errorf("%d LID-routed SMPs", n)
+	}
+}
+
+func TestTrapIsSentOnce(t *testing.T) {
+	for _, rule := range []sim.Rule{{Method: mad.MethodTrap, Drop: true}, {Attr: new(mad.SMInfo).Spec().ID, DropReply: true, Limit: 1}} {
+		fab, _ := sim.Open(t, sim.XDR())
+		var traps atomic.Int32
+		fab.Inject(sim.Rule{Method: mad.MethodTrap, Match: func(mad.Message) bool { return traps.Add(1) > 0 }})
+		fab.Inject(rule)
+		got := clitest.On(t, fab.Host(fab.Node("host3")), run, "ibsendtrap pkey")
+		if got.Status != 0 || traps.Load() != 1 {
+			t.Errorf("%d traps: %+v", traps.Load(), got)
+		}
 	}
 }
 

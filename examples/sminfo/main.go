@@ -3,6 +3,8 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 
 	"github.com/go-infiniband/ib/examples/internal/cli"
@@ -46,8 +48,9 @@ func run(ctx context.Context, app *cli.App) error {
 		return cli.Usagef("invalid modifier %d: want 0 to 5", command)
 	case info.SMState > mad.SMMaster:
 		return cli.Usagef("invalid state %d: want 0 to 3", uint8(info.SMState))
-	case info.Priority > 15:
-		return cli.Usagef("invalid priority %d: want 0 to 15", info.Priority)
+	}
+	if err := info.Validate(); err != nil {
+		return cli.Usagef("%w", err)
 	}
 
 	app.Config.NeedSMI = true
@@ -64,7 +67,7 @@ func run(ctx context.Context, app *cli.App) error {
 	if command == 0 {
 		info, err = c.SMInfo(ctx, target.Addr)
 	} else {
-		err = c.Set(ctx, target.Addr, &info, command)
+		info, err = send(ctx, c, target.Addr, info, command)
 	}
 	if err != nil {
 		return err
@@ -78,4 +81,23 @@ func run(ctx context.Context, app *cli.App) error {
 		LID umad.LID `json:",omitempty"`
 		mad.SMInfo
 	}{lid, info}, func(w io.Writer) { ctext.Sminfo(w, lid, info) })
+}
+
+// send sends a command once. If that goes unanswered it reads the manager's
+// state, which shows whether a disable or a standby took effect. The other
+// commands start an exchange between managers, which no state proves.
+func send(ctx context.Context, c *smp.Client, to mad.Addr, info mad.SMInfo, command uint32) (mad.SMInfo, error) {
+	const disable, standby = 3, 4
+	err := c.Set(ctx, to, &info, command)
+	if !errors.Is(err, mad.ErrOutcomeUnknown) {
+		return info, err
+	}
+	info, readErr := c.SMInfo(ctx, to)
+	switch {
+	case readErr != nil:
+		return info, errors.Join(err, readErr)
+	case command == disable && info.SMState == mad.SMNotActive, command == standby && info.SMState == mad.SMStandby:
+		return info, nil
+	}
+	return info, fmt.Errorf("%w; the manager's state is %v", err, info.SMState)
 }

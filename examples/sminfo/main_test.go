@@ -30,7 +30,7 @@ func TestSminfo(t *testing.T) {
 		{"4", 0, `sm lid 4 .* priority 5 state 2 SMINFO_STANDBY`},
 		{"2", 255, `SMInfo`},
 		{"-p 3 4", 2, `need a target and a modifier`},
-		{"-p 16 4 3", 2, `invalid priority`},
+		{"-p 16 4 3", 2, `Priority is 16, and at most 15`},
 		{"-s 4 4 3", 2, `invalid state`},
 		{"4 6", 2, `invalid modifier`},
 		{"-D", 2, `need a target`},
@@ -44,5 +44,27 @@ func TestSminfo(t *testing.T) {
 	}
 	if n := fab.Counts(); n.LIDRoutedSMPs != 0 || n.Sets != 1 {
 		t.Errorf("sent %+v", n)
+	}
+}
+
+func TestCommandIsSentOnce(t *testing.T) {
+	for _, tt := range []struct {
+		rule    sim.Rule
+		command string
+		status  int
+		output  string
+	}{
+		{sim.Rule{DropReply: true}, "3", 0, "SMINFO_NOTACT"},
+		{sim.Rule{Drop: true}, "3", 255, "may or may not have been made; the manager's state is Standby"},
+		{sim.Rule{DropReply: true}, "1", 255, "may or may not have been made; the manager's state is Master"},
+	} {
+		fab, _ := sim.Open(t, sim.XDR())
+		fab.AddSM(fab.Node("host3"), mad.SMStandby, 5)
+		tt.rule.Method = mad.MethodSet
+		fab.Inject(tt.rule)
+		clitest.Expect(t, clitest.On(t, fab.Host(), run, "sminfo 4 "+tt.command), tt.status, tt.output)
+		if n := fab.Counts().Sets; n != 1 {
+			t.Errorf("command %s: %d Sets", tt.command, n)
+		}
 	}
 }

@@ -50,7 +50,8 @@ func TestListener(t *testing.T) {
 		if _, err := pp.Do(ctx, other); !errors.Is(err, mad.StatusUnsupportedAttribute) {
 			t.Errorf("another vendor's class 0x40: %v", err)
 		}
-		if cancel(); <-served != nil {
+		cancel()
+		if <-served != nil {
 			t.Error("Serve failed")
 		}
 	})

@@ -103,6 +103,9 @@ func Parse(n *mad.Notice) Trap {
 // Notice returns the notice with which a port of the given kind of node reports
 // t. The producer of a trap that only a subnet manager issues is the manager,
 // whatever its node.
+//
+// Like Encode, it keeps the low bits of a value that is too large for its field.
+// Every trap of this package is a [mad.Validator], which finds such values.
 func Notice(t Trap, issuer umad.LID, node umad.NodeType) mad.Notice {
 	if other, ok := t.(*Other); ok {
 		n := other.Notice
@@ -129,6 +132,9 @@ type Other struct {
 // Number returns the notice's trap number, which in a vendor's notice is a
 // device id.
 func (t *Other) Number() Number { return Number(t.Notice.TrapNumber) }
+
+// Validate reports the first field of the notice whose value does not fit its bits.
+func (t *Other) Validate() error { return t.Notice.Validate() }
 
 // Encode copies the notice's details to details.
 func (t *Other) Encode(details []byte) { copy(details, t.Notice.DataDetails[:]) }

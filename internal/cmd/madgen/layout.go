@@ -80,7 +80,8 @@ func (s *layout) parseDirective() error {
 		return errors.New("the directive needs id=")
 	}
 	var err error
-	if s.size, err = strconv.Atoi(s.args["size"]); err != nil || s.size <= 0 || s.size > maxBits/8 {
+	s.size, err = strconv.Atoi(s.args["size"])
+	if err != nil || s.size <= 0 || s.size > maxBits/8 {
 		return fmt.Errorf("the directive needs size=, a number of bytes from 1 to %d", maxBits/8)
 	}
 	return nil
