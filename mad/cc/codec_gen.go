@@ -46,24 +46,24 @@ func (*CongestionKeyInfo) Spec() mad.Spec {
 }
 
 // Encode writes the fields into b, and leaves other bits alone.
-func (a *CongestionKeyInfo) Encode(b []byte) {
+func (c *CongestionKeyInfo) Encode(b []byte) {
 	_ = b[13]
-	binary.BigEndian.PutUint64(b[0:], uint64(a.CCKey))
+	binary.BigEndian.PutUint64(b[0:], uint64(c.CCKey))
 	b[8] &^= 0x80
-	if a.CCKeyProtectBit {
+	if c.CCKeyProtectBit {
 		b[8] |= 0x80
 	}
-	binary.BigEndian.PutUint16(b[10:], a.CCKeyLeasePeriod)
-	binary.BigEndian.PutUint16(b[12:], a.CCKeyViolations)
+	binary.BigEndian.PutUint16(b[10:], c.CCKeyLeasePeriod)
+	binary.BigEndian.PutUint16(b[12:], c.CCKeyViolations)
 }
 
 // Decode sets the fields from b.
-func (a *CongestionKeyInfo) Decode(b []byte) {
+func (c *CongestionKeyInfo) Decode(b []byte) {
 	_ = b[13]
-	a.CCKey = mad.Key(binary.BigEndian.Uint64(b[0:]))
-	a.CCKeyProtectBit = b[8]>>7 != 0
-	a.CCKeyLeasePeriod = binary.BigEndian.Uint16(b[10:])
-	a.CCKeyViolations = binary.BigEndian.Uint16(b[12:])
+	c.CCKey = mad.Key(binary.BigEndian.Uint64(b[0:]))
+	c.CCKeyProtectBit = b[8]>>7 != 0
+	c.CCKeyLeasePeriod = binary.BigEndian.Uint16(b[10:])
+	c.CCKeyViolations = binary.BigEndian.Uint16(b[12:])
 }
 
 // Validate reports the first field whose value does not fit its bits.
@@ -499,26 +499,26 @@ func (*SwitchPortCongestionSetting) Spec() mad.Spec {
 }
 
 // Encode writes the fields into b, and leaves other bits alone.
-func (s *SwitchPortCongestionSetting) Encode(b []byte) {
+func (a *SwitchPortCongestionSetting) Encode(b []byte) {
 	_ = b[127]
-	for i := range s.Ports {
-		s.Ports[i].Encode(b[4*i : 4+4*i])
+	for i := range a.Ports {
+		a.Ports[i].Encode(b[4*i : 4+4*i])
 	}
 }
 
 // Decode sets the fields from b.
-func (s *SwitchPortCongestionSetting) Decode(b []byte) {
+func (a *SwitchPortCongestionSetting) Decode(b []byte) {
 	_ = b[127]
-	for i := range s.Ports {
-		s.Ports[i].Decode(b[4*i : 4+4*i])
+	for i := range a.Ports {
+		a.Ports[i].Decode(b[4*i : 4+4*i])
 	}
 }
 
 // Validate reports the first field whose value does not fit its bits.
-func (s *SwitchPortCongestionSetting) Validate() error {
-	for i1 := range s.Ports {
-		if s.Ports[i1].Threshold > 15 {
-			return fmt.Errorf("%w: SwitchPortCongestionSetting.Ports[%d].Threshold is %d, and at most 15", mad.ErrBadRequest, i1, uint64(s.Ports[i1].Threshold))
+func (a *SwitchPortCongestionSetting) Validate() error {
+	for i1 := range a.Ports {
+		if a.Ports[i1].Threshold > 15 {
+			return fmt.Errorf("%w: SwitchPortCongestionSetting.Ports[%d].Threshold is %d, and at most 15", mad.ErrBadRequest, i1, uint64(a.Ports[i1].Threshold))
 		}
 	}
 	return nil
@@ -691,35 +691,35 @@ func (*SwitchPortCongestionSetting) Layout() []mad.Field {
 }
 
 // Encode writes the fields into b, and leaves other bits alone.
-func (p *PortSetting) Encode(b []byte) {
+func (a *PortSetting) Encode(b []byte) {
 	_ = b[3]
 	b[0] &^= 0x80
-	if p.Valid {
+	if a.Valid {
 		b[0] |= 0x80
 	}
 	b[0] &^= 0x40
-	if p.ControlType {
+	if a.ControlType {
 		b[0] |= 0x40
 	}
-	b[0] = b[0]&^0x0f | p.Threshold&0x0f
-	b[1] = p.PacketSize
-	binary.BigEndian.PutUint16(b[2:], p.MarkingRate)
+	b[0] = b[0]&^0x0f | a.Threshold&0x0f
+	b[1] = a.PacketSize
+	binary.BigEndian.PutUint16(b[2:], a.MarkingRate)
 }
 
 // Decode sets the fields from b.
-func (p *PortSetting) Decode(b []byte) {
+func (a *PortSetting) Decode(b []byte) {
 	_ = b[3]
-	p.Valid = b[0]>>7 != 0
-	p.ControlType = b[0]>>6&0x1 != 0
-	p.Threshold = b[0] & 0xf
-	p.PacketSize = b[1]
-	p.MarkingRate = binary.BigEndian.Uint16(b[2:])
+	a.Valid = b[0]>>7 != 0
+	a.ControlType = b[0]>>6&0x1 != 0
+	a.Threshold = b[0] & 0xf
+	a.PacketSize = b[1]
+	a.MarkingRate = binary.BigEndian.Uint16(b[2:])
 }
 
 // Validate reports the first field whose value does not fit its bits.
-func (p *PortSetting) Validate() error {
-	if p.Threshold > 15 {
-		return fmt.Errorf("%w: PortSetting.Threshold is %d, and at most 15", mad.ErrBadRequest, uint64(p.Threshold))
+func (a *PortSetting) Validate() error {
+	if a.Threshold > 15 {
+		return fmt.Errorf("%w: PortSetting.Threshold is %d, and at most 15", mad.ErrBadRequest, uint64(a.Threshold))
 	}
 	return nil
 }
@@ -872,31 +872,31 @@ func (*CongestionControlTable) Spec() mad.Spec {
 }
 
 // Encode writes the fields into b, and leaves other bits alone.
-func (t *CongestionControlTable) Encode(b []byte) {
+func (a *CongestionControlTable) Encode(b []byte) {
 	_ = b[131]
-	binary.BigEndian.PutUint16(b[0:], t.CCTILimit)
-	for i := range t.Entries {
-		t.Entries[i].Encode(b[4+2*i : 6+2*i])
+	binary.BigEndian.PutUint16(b[0:], a.CCTILimit)
+	for i := range a.Entries {
+		a.Entries[i].Encode(b[4+2*i : 6+2*i])
 	}
 }
 
 // Decode sets the fields from b.
-func (t *CongestionControlTable) Decode(b []byte) {
+func (a *CongestionControlTable) Decode(b []byte) {
 	_ = b[131]
-	t.CCTILimit = binary.BigEndian.Uint16(b[0:])
-	for i := range t.Entries {
-		t.Entries[i].Decode(b[4+2*i : 6+2*i])
+	a.CCTILimit = binary.BigEndian.Uint16(b[0:])
+	for i := range a.Entries {
+		a.Entries[i].Decode(b[4+2*i : 6+2*i])
 	}
 }
 
 // Validate reports the first field whose value does not fit its bits.
-func (t *CongestionControlTable) Validate() error {
-	for i1 := range t.Entries {
-		if t.Entries[i1].Shift > 3 {
-			return fmt.Errorf("%w: CongestionControlTable.Entries[%d].Shift is %d, and at most 3", mad.ErrBadRequest, i1, uint64(t.Entries[i1].Shift))
+func (a *CongestionControlTable) Validate() error {
+	for i1 := range a.Entries {
+		if a.Entries[i1].Shift > 3 {
+			return fmt.Errorf("%w: CongestionControlTable.Entries[%d].Shift is %d, and at most 3", mad.ErrBadRequest, i1, uint64(a.Entries[i1].Shift))
 		}
-		if t.Entries[i1].Multiplier > 16383 {
-			return fmt.Errorf("%w: CongestionControlTable.Entries[%d].Multiplier is %d, and at most 16383", mad.ErrBadRequest, i1, uint64(t.Entries[i1].Multiplier))
+		if a.Entries[i1].Multiplier > 16383 {
+			return fmt.Errorf("%w: CongestionControlTable.Entries[%d].Multiplier is %d, and at most 16383", mad.ErrBadRequest, i1, uint64(a.Entries[i1].Multiplier))
 		}
 	}
 	return nil
