@@ -53,10 +53,7 @@ func New(pp *mad.PortPair, opts *Options) *Client {
 func (c *Client) PortPair() *mad.PortPair { return c.pp }
 
 func (c *Client) do(ctx context.Context, req mad.Request) (mad.Message, error) {
-	if !req.To.IsValid() {
-		req.To = mad.ToSM()
-	}
-	req.Class, req.Key = mad.ClassSA, *c.smKey
+	req.To, req.Class, req.Key = mad.ToSM(), mad.ClassSA, *c.smKey
 	return c.pp.Do(ctx, req)
 }
 

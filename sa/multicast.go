@@ -53,14 +53,13 @@ func (c *Client) Join(ctx context.Context, mgid umad.GID, with ...func(*MCMember
 	return exchange[MCMemberRecord](ctx, c, req)
 }
 
-// create sends a join that lets the SA choose the MGID. It goes to the present
-// manager's LID, so that it is not sent to a second one after a handover.
+// create sends a join that lets the SA choose the MGID.
 func (c *Client) create(ctx context.Context, req mad.Request) (MCMemberRecord, error) {
-	sm, err := c.pp.Resolve(ctx, mad.ToSM())
-	if err != nil {
+	// The one attempt must not be spent on a manager that has moved, so the port
+	// is asked where the manager is.
+	if _, err := c.pp.Resolve(ctx, mad.ToSM()); err != nil {
 		return MCMemberRecord{}, fmt.Errorf("join a new group: %w", err)
 	}
-	req.To = mad.ToLID(sm.LID()).WithSL(sm.SL())
 	m, err := exchange[MCMemberRecord](ctx, c, req)
 	if errors.Is(err, mad.ErrOutcomeUnknown) {
 		err = fmt.Errorf("%w; before joining again, look for a new group among the MCMemberRecords of this PortGID", err)

@@ -52,7 +52,9 @@ func TestJoinOfANewGroupIsSentOnce(t *testing.T) {
 func TestWritesAfterTheSMMoved(t *testing.T) {
 	for _, mgid := range []umad.GID{{}, testGroup} {
 		fab, c := open(t, nil)
+		old := fab.SM()
 		fab.MoveSM(fab.Node("host2"))
+		old.Kill()
 		if _, err := c.Join(t.Context(), mgid, creating); err != nil || len(table[sa.MCMemberRecord](t, c)) != 2 {
 			t.Errorf("join of %v: %v", mgid, err)
 		}

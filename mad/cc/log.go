@@ -56,7 +56,7 @@ func (c *Client) Log(ctx context.Context, to mad.Addr) (Log, error) {
 // getLog treats the Get of a log as the write that it is: it goes only to a
 // confirmed address, and only once.
 func (c *Client) getLog(ctx context.Context, to mad.Addr, log mad.Attribute, modifier uint32) error {
-	to, err := c.pp.Resolve(ctx, to)
+	to, err := c.pp.Confirm(ctx, mad.ClassCC, to)
 	if err != nil {
 		return err
 	}

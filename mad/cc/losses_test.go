@@ -147,3 +147,12 @@ func TestWidePortSettingIsNotSent(t *testing.T) {
 		t.Errorf("%v, after %+v", err, fabric.Counts())
 	}
 }
+
+func TestLogOfAnotherNodeIsNotEmptied(t *testing.T) {
+	fabric, pp := sim.Open(t, sim.XDR())
+	other, gets := fabric.Node("host2"), countSent(fabric, mad.MethodGet)
+	stale := mad.ToGUID(fabric.Node("host3").Port(1).GUID()).WithLID(other.LID())
+	if _, err := cc.New(pp, 0).Log(t.Context(), stale); !errors.Is(err, mad.ErrWrongPort) || *gets != 0 {
+		t.Errorf("%v, after %d Gets", err, *gets)
+	}
+}
