@@ -737,32 +737,32 @@ func (*SMInfo) Spec() Spec {
 }
 
 // Encode writes the fields into b, and leaves other bits alone.
-func (s *SMInfo) Encode(b []byte) {
+func (a *SMInfo) Encode(b []byte) {
 	_ = b[20]
-	binary.BigEndian.PutUint64(b[0:], uint64(s.GUID))
-	binary.BigEndian.PutUint64(b[8:], uint64(s.SMKey))
-	binary.BigEndian.PutUint32(b[16:], s.ActCount)
-	b[20] = b[20]&^0xf0 | s.Priority<<4&0xf0
-	b[20] = b[20]&^0x0f | byte(s.SMState)&0x0f
+	binary.BigEndian.PutUint64(b[0:], uint64(a.GUID))
+	binary.BigEndian.PutUint64(b[8:], uint64(a.SMKey))
+	binary.BigEndian.PutUint32(b[16:], a.ActCount)
+	b[20] = b[20]&^0xf0 | a.Priority<<4&0xf0
+	b[20] = b[20]&^0x0f | byte(a.SMState)&0x0f
 }
 
 // Decode sets the fields from b.
-func (s *SMInfo) Decode(b []byte) {
+func (a *SMInfo) Decode(b []byte) {
 	_ = b[20]
-	s.GUID = umad.GUID(binary.BigEndian.Uint64(b[0:]))
-	s.SMKey = Key(binary.BigEndian.Uint64(b[8:]))
-	s.ActCount = binary.BigEndian.Uint32(b[16:])
-	s.Priority = b[20] >> 4
-	s.SMState = SMState(b[20] & 0xf)
+	a.GUID = umad.GUID(binary.BigEndian.Uint64(b[0:]))
+	a.SMKey = Key(binary.BigEndian.Uint64(b[8:]))
+	a.ActCount = binary.BigEndian.Uint32(b[16:])
+	a.Priority = b[20] >> 4
+	a.SMState = SMState(b[20] & 0xf)
 }
 
 // Validate reports the first field whose value does not fit its bits.
-func (s *SMInfo) Validate() error {
-	if s.Priority > 15 {
-		return fmt.Errorf("%w: SMInfo.Priority is %d, and at most 15", ErrBadRequest, uint64(s.Priority))
+func (a *SMInfo) Validate() error {
+	if a.Priority > 15 {
+		return fmt.Errorf("%w: SMInfo.Priority is %d, and at most 15", ErrBadRequest, uint64(a.Priority))
 	}
-	if s.SMState > 15 {
-		return fmt.Errorf("%w: SMInfo.SMState is %d, and at most 15", ErrBadRequest, uint64(s.SMState))
+	if a.SMState > 15 {
+		return fmt.Errorf("%w: SMInfo.SMState is %d, and at most 15", ErrBadRequest, uint64(a.SMState))
 	}
 	return nil
 }

@@ -65,111 +65,111 @@ func (*PortInfoRecord) Spec() mad.Spec {
 }
 
 // Encode writes the fields into b, and leaves other bits alone.
-func (p *PortInfoRecord) Encode(b []byte) {
+func (a *PortInfoRecord) Encode(b []byte) {
 	_ = b[67]
-	binary.BigEndian.PutUint16(b[0:], uint16(p.EndPortLID))
-	b[2] = p.PortNum
-	b[3] = p.Options
-	p.PortInfo.Encode(b[4:68])
+	binary.BigEndian.PutUint16(b[0:], uint16(a.EndPortLID))
+	b[2] = a.PortNum
+	b[3] = a.Options
+	a.PortInfo.Encode(b[4:68])
 }
 
 // Decode sets the fields from b.
-func (p *PortInfoRecord) Decode(b []byte) {
+func (a *PortInfoRecord) Decode(b []byte) {
 	_ = b[67]
-	p.EndPortLID = umad.LID(binary.BigEndian.Uint16(b[0:]))
-	p.PortNum = b[2]
-	p.Options = b[3]
-	p.PortInfo.Decode(b[4:68])
+	a.EndPortLID = umad.LID(binary.BigEndian.Uint16(b[0:]))
+	a.PortNum = b[2]
+	a.Options = b[3]
+	a.PortInfo.Decode(b[4:68])
 }
 
 // Validate reports the first field whose value does not fit its bits.
-func (p *PortInfoRecord) Validate() error {
-	if p.PortInfo.LinkSpeedSupported > 15 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedSupported is %d, and at most 15", mad.ErrBadRequest, uint64(p.PortInfo.LinkSpeedSupported))
+func (a *PortInfoRecord) Validate() error {
+	if a.PortInfo.LinkSpeedSupported > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedSupported is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.LinkSpeedSupported))
 	}
-	if p.PortInfo.PortState > 15 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.PortState is %d, and at most 15", mad.ErrBadRequest, uint64(p.PortInfo.PortState))
+	if a.PortInfo.PortState > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.PortState is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.PortState))
 	}
-	if p.PortInfo.PortPhysicalState > 15 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.PortPhysicalState is %d, and at most 15", mad.ErrBadRequest, uint64(p.PortInfo.PortPhysicalState))
+	if a.PortInfo.PortPhysicalState > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.PortPhysicalState is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.PortPhysicalState))
 	}
-	if p.PortInfo.LinkDownDefaultState > 15 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkDownDefaultState is %d, and at most 15", mad.ErrBadRequest, uint64(p.PortInfo.LinkDownDefaultState))
+	if a.PortInfo.LinkDownDefaultState > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkDownDefaultState is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.LinkDownDefaultState))
 	}
-	if p.PortInfo.MKeyProtectBits > 3 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.MKeyProtectBits is %d, and at most 3", mad.ErrBadRequest, uint64(p.PortInfo.MKeyProtectBits))
+	if a.PortInfo.MKeyProtectBits > 3 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.MKeyProtectBits is %d, and at most 3", mad.ErrBadRequest, uint64(a.PortInfo.MKeyProtectBits))
 	}
-	if p.PortInfo.LMC > 7 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LMC is %d, and at most 7", mad.ErrBadRequest, uint64(p.PortInfo.LMC))
+	if a.PortInfo.LMC > 7 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LMC is %d, and at most 7", mad.ErrBadRequest, uint64(a.PortInfo.LMC))
 	}
-	if p.PortInfo.LinkSpeedActive > 15 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedActive is %d, and at most 15", mad.ErrBadRequest, uint64(p.PortInfo.LinkSpeedActive))
+	if a.PortInfo.LinkSpeedActive > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedActive is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.LinkSpeedActive))
 	}
-	if p.PortInfo.LinkSpeedEnabled > 15 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedEnabled is %d, and at most 15", mad.ErrBadRequest, uint64(p.PortInfo.LinkSpeedEnabled))
+	if a.PortInfo.LinkSpeedEnabled > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedEnabled is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.LinkSpeedEnabled))
 	}
-	if p.PortInfo.NeighborMTU > 15 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.NeighborMTU is %d, and at most 15", mad.ErrBadRequest, uint64(p.PortInfo.NeighborMTU))
+	if a.PortInfo.NeighborMTU > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.NeighborMTU is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.NeighborMTU))
 	}
-	if p.PortInfo.MasterSMSL > 15 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.MasterSMSL is %d, and at most 15", mad.ErrBadRequest, uint64(p.PortInfo.MasterSMSL))
+	if a.PortInfo.MasterSMSL > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.MasterSMSL is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.MasterSMSL))
 	}
-	if p.PortInfo.VLCap > 15 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.VLCap is %d, and at most 15", mad.ErrBadRequest, uint64(p.PortInfo.VLCap))
+	if a.PortInfo.VLCap > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.VLCap is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.VLCap))
 	}
-	if p.PortInfo.InitType > 15 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.InitType is %d, and at most 15", mad.ErrBadRequest, uint64(p.PortInfo.InitType))
+	if a.PortInfo.InitType > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.InitType is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.InitType))
 	}
-	if p.PortInfo.InitTypeReply > 15 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.InitTypeReply is %d, and at most 15", mad.ErrBadRequest, uint64(p.PortInfo.InitTypeReply))
+	if a.PortInfo.InitTypeReply > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.InitTypeReply is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.InitTypeReply))
 	}
-	if p.PortInfo.MTUCap > 15 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.MTUCap is %d, and at most 15", mad.ErrBadRequest, uint64(p.PortInfo.MTUCap))
+	if a.PortInfo.MTUCap > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.MTUCap is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.MTUCap))
 	}
-	if p.PortInfo.VLStallCount > 7 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.VLStallCount is %d, and at most 7", mad.ErrBadRequest, uint64(p.PortInfo.VLStallCount))
+	if a.PortInfo.VLStallCount > 7 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.VLStallCount is %d, and at most 7", mad.ErrBadRequest, uint64(a.PortInfo.VLStallCount))
 	}
-	if p.PortInfo.HOQLife > 31 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.HOQLife is %d, and at most 31", mad.ErrBadRequest, uint64(p.PortInfo.HOQLife))
+	if a.PortInfo.HOQLife > 31 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.HOQLife is %d, and at most 31", mad.ErrBadRequest, uint64(a.PortInfo.HOQLife))
 	}
-	if p.PortInfo.OperationalVLs > 15 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.OperationalVLs is %d, and at most 15", mad.ErrBadRequest, uint64(p.PortInfo.OperationalVLs))
+	if a.PortInfo.OperationalVLs > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.OperationalVLs is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.OperationalVLs))
 	}
-	if p.PortInfo.MulticastPKeyTrapSuppressionEnabled > 3 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.MulticastPKeyTrapSuppressionEnabled is %d, and at most 3", mad.ErrBadRequest, uint64(p.PortInfo.MulticastPKeyTrapSuppressionEnabled))
+	if a.PortInfo.MulticastPKeyTrapSuppressionEnabled > 3 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.MulticastPKeyTrapSuppressionEnabled is %d, and at most 3", mad.ErrBadRequest, uint64(a.PortInfo.MulticastPKeyTrapSuppressionEnabled))
 	}
-	if p.PortInfo.SubnetTimeout > 31 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.SubnetTimeout is %d, and at most 31", mad.ErrBadRequest, uint64(p.PortInfo.SubnetTimeout))
+	if a.PortInfo.SubnetTimeout > 31 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.SubnetTimeout is %d, and at most 31", mad.ErrBadRequest, uint64(a.PortInfo.SubnetTimeout))
 	}
-	if p.PortInfo.RespTimeValue > 31 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.RespTimeValue is %d, and at most 31", mad.ErrBadRequest, uint64(p.PortInfo.RespTimeValue))
+	if a.PortInfo.RespTimeValue > 31 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.RespTimeValue is %d, and at most 31", mad.ErrBadRequest, uint64(a.PortInfo.RespTimeValue))
 	}
-	if p.PortInfo.LocalPhyErrors > 15 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LocalPhyErrors is %d, and at most 15", mad.ErrBadRequest, uint64(p.PortInfo.LocalPhyErrors))
+	if a.PortInfo.LocalPhyErrors > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LocalPhyErrors is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.LocalPhyErrors))
 	}
-	if p.PortInfo.OverrunErrors > 15 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.OverrunErrors is %d, and at most 15", mad.ErrBadRequest, uint64(p.PortInfo.OverrunErrors))
+	if a.PortInfo.OverrunErrors > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.OverrunErrors is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.OverrunErrors))
 	}
-	if p.PortInfo.LinkSpeedExtActive2 > 3 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedExtActive2 is %d, and at most 3", mad.ErrBadRequest, uint64(p.PortInfo.LinkSpeedExtActive2))
+	if a.PortInfo.LinkSpeedExtActive2 > 3 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedExtActive2 is %d, and at most 3", mad.ErrBadRequest, uint64(a.PortInfo.LinkSpeedExtActive2))
 	}
-	if p.PortInfo.LinkSpeedExtSupported2 > 3 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedExtSupported2 is %d, and at most 3", mad.ErrBadRequest, uint64(p.PortInfo.LinkSpeedExtSupported2))
+	if a.PortInfo.LinkSpeedExtSupported2 > 3 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedExtSupported2 is %d, and at most 3", mad.ErrBadRequest, uint64(a.PortInfo.LinkSpeedExtSupported2))
 	}
-	if p.PortInfo.LinkSpeedExtEnabled2 > 7 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedExtEnabled2 is %d, and at most 7", mad.ErrBadRequest, uint64(p.PortInfo.LinkSpeedExtEnabled2))
+	if a.PortInfo.LinkSpeedExtEnabled2 > 7 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedExtEnabled2 is %d, and at most 7", mad.ErrBadRequest, uint64(a.PortInfo.LinkSpeedExtEnabled2))
 	}
-	if p.PortInfo.LinkRoundTripLatency > 16777215 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkRoundTripLatency is %d, and at most 16777215", mad.ErrBadRequest, uint64(p.PortInfo.LinkRoundTripLatency))
+	if a.PortInfo.LinkRoundTripLatency > 16777215 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkRoundTripLatency is %d, and at most 16777215", mad.ErrBadRequest, uint64(a.PortInfo.LinkRoundTripLatency))
 	}
-	if p.PortInfo.LinkSpeedExtActive > 15 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedExtActive is %d, and at most 15", mad.ErrBadRequest, uint64(p.PortInfo.LinkSpeedExtActive))
+	if a.PortInfo.LinkSpeedExtActive > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedExtActive is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.LinkSpeedExtActive))
 	}
-	if p.PortInfo.LinkSpeedExtSupported > 15 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedExtSupported is %d, and at most 15", mad.ErrBadRequest, uint64(p.PortInfo.LinkSpeedExtSupported))
+	if a.PortInfo.LinkSpeedExtSupported > 15 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedExtSupported is %d, and at most 15", mad.ErrBadRequest, uint64(a.PortInfo.LinkSpeedExtSupported))
 	}
-	if p.PortInfo.LinkSpeedExtEnabled > 31 {
-		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedExtEnabled is %d, and at most 31", mad.ErrBadRequest, uint64(p.PortInfo.LinkSpeedExtEnabled))
+	if a.PortInfo.LinkSpeedExtEnabled > 31 {
+		return fmt.Errorf("%w: PortInfoRecord.PortInfo.LinkSpeedExtEnabled is %d, and at most 31", mad.ErrBadRequest, uint64(a.PortInfo.LinkSpeedExtEnabled))
 	}
 	return nil
 }
@@ -279,26 +279,26 @@ func (*SMInfoRecord) Spec() mad.Spec {
 }
 
 // Encode writes the fields into b, and leaves other bits alone.
-func (s *SMInfoRecord) Encode(b []byte) {
+func (a *SMInfoRecord) Encode(b []byte) {
 	_ = b[27]
-	binary.BigEndian.PutUint16(b[0:], uint16(s.LID))
-	s.SMInfo.Encode(b[4:28])
+	binary.BigEndian.PutUint16(b[0:], uint16(a.LID))
+	a.SMInfo.Encode(b[4:28])
 }
 
 // Decode sets the fields from b.
-func (s *SMInfoRecord) Decode(b []byte) {
+func (a *SMInfoRecord) Decode(b []byte) {
 	_ = b[27]
-	s.LID = umad.LID(binary.BigEndian.Uint16(b[0:]))
-	s.SMInfo.Decode(b[4:28])
+	a.LID = umad.LID(binary.BigEndian.Uint16(b[0:]))
+	a.SMInfo.Decode(b[4:28])
 }
 
 // Validate reports the first field whose value does not fit its bits.
-func (s *SMInfoRecord) Validate() error {
-	if s.SMInfo.Priority > 15 {
-		return fmt.Errorf("%w: SMInfoRecord.SMInfo.Priority is %d, and at most 15", mad.ErrBadRequest, uint64(s.SMInfo.Priority))
+func (a *SMInfoRecord) Validate() error {
+	if a.SMInfo.Priority > 15 {
+		return fmt.Errorf("%w: SMInfoRecord.SMInfo.Priority is %d, and at most 15", mad.ErrBadRequest, uint64(a.SMInfo.Priority))
 	}
-	if s.SMInfo.SMState > 15 {
-		return fmt.Errorf("%w: SMInfoRecord.SMInfo.SMState is %d, and at most 15", mad.ErrBadRequest, uint64(s.SMInfo.SMState))
+	if a.SMInfo.SMState > 15 {
+		return fmt.Errorf("%w: SMInfoRecord.SMInfo.SMState is %d, and at most 15", mad.ErrBadRequest, uint64(a.SMInfo.SMState))
 	}
 	return nil
 }
@@ -860,48 +860,48 @@ func (*ServiceRecord) Spec() mad.Spec {
 }
 
 // Encode writes the fields into b, and leaves other bits alone.
-func (s *ServiceRecord) Encode(b []byte) {
+func (a *ServiceRecord) Encode(b []byte) {
 	_ = b[175]
-	binary.BigEndian.PutUint64(b[0:], s.ServiceID)
-	copy(b[8:24], s.ServiceGID[:])
-	binary.BigEndian.PutUint16(b[24:], uint16(s.ServicePKey))
-	binary.BigEndian.PutUint32(b[28:], s.ServiceLease)
-	for i := range s.ServiceKey {
-		binary.BigEndian.PutUint64(b[32+8*i:], uint64(s.ServiceKey[i]))
+	binary.BigEndian.PutUint64(b[0:], a.ServiceID)
+	copy(b[8:24], a.ServiceGID[:])
+	binary.BigEndian.PutUint16(b[24:], uint16(a.ServicePKey))
+	binary.BigEndian.PutUint32(b[28:], a.ServiceLease)
+	for i := range a.ServiceKey {
+		binary.BigEndian.PutUint64(b[32+8*i:], uint64(a.ServiceKey[i]))
 	}
-	copy(b[48:112], s.ServiceName[:])
-	copy(b[112:128], s.ServiceData8[:])
-	for i := range s.ServiceData16 {
-		binary.BigEndian.PutUint16(b[128+2*i:], s.ServiceData16[i])
+	copy(b[48:112], a.ServiceName[:])
+	copy(b[112:128], a.ServiceData8[:])
+	for i := range a.ServiceData16 {
+		binary.BigEndian.PutUint16(b[128+2*i:], a.ServiceData16[i])
 	}
-	for i := range s.ServiceData32 {
-		binary.BigEndian.PutUint32(b[144+4*i:], s.ServiceData32[i])
+	for i := range a.ServiceData32 {
+		binary.BigEndian.PutUint32(b[144+4*i:], a.ServiceData32[i])
 	}
-	for i := range s.ServiceData64 {
-		binary.BigEndian.PutUint64(b[160+8*i:], s.ServiceData64[i])
+	for i := range a.ServiceData64 {
+		binary.BigEndian.PutUint64(b[160+8*i:], a.ServiceData64[i])
 	}
 }
 
 // Decode sets the fields from b.
-func (s *ServiceRecord) Decode(b []byte) {
+func (a *ServiceRecord) Decode(b []byte) {
 	_ = b[175]
-	s.ServiceID = binary.BigEndian.Uint64(b[0:])
-	copy(s.ServiceGID[:], b[8:24])
-	s.ServicePKey = umad.PKey(binary.BigEndian.Uint16(b[24:]))
-	s.ServiceLease = binary.BigEndian.Uint32(b[28:])
-	for i := range s.ServiceKey {
-		s.ServiceKey[i] = mad.Key(binary.BigEndian.Uint64(b[32+8*i:]))
+	a.ServiceID = binary.BigEndian.Uint64(b[0:])
+	copy(a.ServiceGID[:], b[8:24])
+	a.ServicePKey = umad.PKey(binary.BigEndian.Uint16(b[24:]))
+	a.ServiceLease = binary.BigEndian.Uint32(b[28:])
+	for i := range a.ServiceKey {
+		a.ServiceKey[i] = mad.Key(binary.BigEndian.Uint64(b[32+8*i:]))
 	}
-	copy(s.ServiceName[:], b[48:112])
-	copy(s.ServiceData8[:], b[112:128])
-	for i := range s.ServiceData16 {
-		s.ServiceData16[i] = binary.BigEndian.Uint16(b[128+2*i:])
+	copy(a.ServiceName[:], b[48:112])
+	copy(a.ServiceData8[:], b[112:128])
+	for i := range a.ServiceData16 {
+		a.ServiceData16[i] = binary.BigEndian.Uint16(b[128+2*i:])
 	}
-	for i := range s.ServiceData32 {
-		s.ServiceData32[i] = binary.BigEndian.Uint32(b[144+4*i:])
+	for i := range a.ServiceData32 {
+		a.ServiceData32[i] = binary.BigEndian.Uint32(b[144+4*i:])
 	}
-	for i := range s.ServiceData64 {
-		s.ServiceData64[i] = binary.BigEndian.Uint64(b[160+8*i:])
+	for i := range a.ServiceData64 {
+		a.ServiceData64[i] = binary.BigEndian.Uint64(b[160+8*i:])
 	}
 }
 

@@ -46,24 +46,24 @@ func (*CongestionKeyInfo) Spec() mad.Spec {
 }
 
 // Encode writes the fields into b, and leaves other bits alone.
-func (c *CongestionKeyInfo) Encode(b []byte) {
+func (a *CongestionKeyInfo) Encode(b []byte) {
 	_ = b[13]
-	binary.BigEndian.PutUint64(b[0:], uint64(c.CCKey))
+	binary.BigEndian.PutUint64(b[0:], uint64(a.CCKey))
 	b[8] &^= 0x80
-	if c.CCKeyProtectBit {
+	if a.CCKeyProtectBit {
 		b[8] |= 0x80
 	}
-	binary.BigEndian.PutUint16(b[10:], c.CCKeyLeasePeriod)
-	binary.BigEndian.PutUint16(b[12:], c.CCKeyViolations)
+	binary.BigEndian.PutUint16(b[10:], a.CCKeyLeasePeriod)
+	binary.BigEndian.PutUint16(b[12:], a.CCKeyViolations)
 }
 
 // Decode sets the fields from b.
-func (c *CongestionKeyInfo) Decode(b []byte) {
+func (a *CongestionKeyInfo) Decode(b []byte) {
 	_ = b[13]
-	c.CCKey = mad.Key(binary.BigEndian.Uint64(b[0:]))
-	c.CCKeyProtectBit = b[8]>>7 != 0
-	c.CCKeyLeasePeriod = binary.BigEndian.Uint16(b[10:])
-	c.CCKeyViolations = binary.BigEndian.Uint16(b[12:])
+	a.CCKey = mad.Key(binary.BigEndian.Uint64(b[0:]))
+	a.CCKeyProtectBit = b[8]>>7 != 0
+	a.CCKeyLeasePeriod = binary.BigEndian.Uint16(b[10:])
+	a.CCKeyViolations = binary.BigEndian.Uint16(b[12:])
 }
 
 // Validate reports the first field whose value does not fit its bits.
