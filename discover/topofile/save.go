@@ -13,9 +13,13 @@ import (
 // Save creates or replaces the named file with what write writes. The file
 // changes all at once or, after an error or a crash, not at all.
 //
-// An existing file keeps its permissions, and a symbolic link keeps pointing
-// to it. A name that is not a regular file, such as /dev/stdout or a pipe, is
-// written to directly.
+// An existing file keeps its permissions and, on Linux, its owner, group and
+// access control list, or else is not replaced. A symbolic link keeps pointing
+// to it. One that is write-protected is refused with [fs.ErrPermission], even
+// for root.
+//
+// A device or a pipe is written to directly. So is a file that is open already
+// and goes by a name such as /dev/stdout, which keeps what it holds.
 func Save(name string, write func(io.Writer) error) error {
 	if err := save(name, write); err != nil {
 		return fmt.Errorf("saving %s: %w", name, err)
@@ -24,22 +28,44 @@ func Save(name string, write func(io.Writer) error) error {
 }
 
 func save(name string, write func(io.Writer) error) error {
+	name, stream, err := resolve(name)
+	switch {
+	case err != nil:
+		return err
+	case stream != nil:
+		return errors.Join(write(stream), stream.Close())
+	}
 	old, err := os.Stat(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
+		return replace(name, nil, write)
 	case err != nil:
 		return err
-	case !old.Mode().IsRegular():
-		f, err := os.OpenFile(name, os.O_WRONLY, 0)
-		if err != nil {
-			return err
-		}
+	case old.Mode().Perm()&0o222 == 0:
+		return fmt.Errorf("the file is write-protected: %w", fs.ErrPermission)
+	}
+	// A rename asks only the folder for permission, so ask the file too.
+	f, err := os.OpenFile(name, os.O_WRONLY, 0)
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	if !old.Mode().IsRegular() {
 		return errors.Join(write(f), f.Close())
 	}
+	if err := f.Close(); err != nil {
+		return err
+	}
+	return replace(name, old, write)
+}
 
-	name = followLinks(name)
+// replace writes a temporary file and renames it. Old is nil for a new file.
+func replace(name string, old fs.FileInfo, write func(io.Writer) error) error {
+	mode := fs.FileMode(0o666)
+	if old != nil {
+		mode = 0o600 // until it has the old one's
+	}
 	dir, _ := filepath.Split(name)
-	f, err := os.OpenFile(dir+".save-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	f, err := os.OpenFile(dir+".save-"+rand.Text(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		// The temporary name would only puzzle the reader of the error.
 		return errors.Unwrap(err)
@@ -50,7 +76,7 @@ func save(name string, write func(io.Writer) error) error {
 		_ = os.Remove(f.Name())
 	}()
 	if old != nil {
-		if err := f.Chmod(old.Mode().Perm()); err != nil {
+		if err := errors.Join(keepOwner(f, name, old), f.Chmod(old.Mode().Perm())); err != nil {
 			return err
 		}
 	}
@@ -63,18 +89,22 @@ func save(name string, write func(io.Writer) error) error {
 	return os.Rename(f.Name(), name)
 }
 
-// followLinks returns the file that name leads to, which need not exist.
-func followLinks(name string) string {
+// resolve follows symbolic links to a file, which need not exist. If they lead
+// to an open descriptor instead, it returns a stream to that.
+func resolve(name string) (target string, stream *os.File, err error) {
 	const mostLinks = 40
 	for range mostLinks {
-		target, err := os.Readlink(name)
+		if stream, err := openDescriptor(name); stream != nil || err != nil {
+			return name, stream, err
+		}
+		next, err := os.Readlink(name)
 		if err != nil {
 			break
 		}
-		if dir, _ := filepath.Split(name); !filepath.IsAbs(target) {
-			target = dir + target // not Join, which would resolve ".." by name alone
+		if dir, _ := filepath.Split(name); !filepath.IsAbs(next) {
+			next = dir + next // not Join, which would resolve ".." by name alone
 		}
-		name = target
+		name = next
 	}
-	return name
+	return name, nil, nil
 }

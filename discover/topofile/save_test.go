@@ -80,3 +80,14 @@ func TestSaveNamesTheFile(t *testing.T) {
 		t.Error("a folder was replaced")
 	}
 }
+
+func TestSaveRefusesAWriteProtectedFile(t *testing.T) {
+	name := saveFile(t, "baseline", "old")
+	if err := os.Chmod(name, 0o444); err != nil {
+		t.Fatal(err)
+	}
+	if err := topofile.Save(name, writing("new", nil)); !errors.Is(err, fs.ErrPermission) {
+		t.Errorf("got %v, want ErrPermission", err)
+	}
+	wantFile(t, name, "old")
+}
