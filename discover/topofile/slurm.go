@@ -20,17 +20,12 @@ type SlurmOptions struct {
 	Names NameMap
 	// HostName returns the Slurm node that an adapter belongs to, or "". By
 	// default that is the first word, less any domain, of a description such
-	// as "node12 mlx5_0" or "node12 HCA-1", unless it is "localhost".
+	// as "node12 mlx5_0" or "node12 MT4123 ConnectX6", unless it is "localhost".
 	HostName func(adapter *discover.Node) string
 }
 
-var (
-	// slurmName is what cannot be taken for Slurm's own syntax.
-	slurmName = regexp.MustCompile(`^[A-Za-z0-9_][\w.-]{0,63}$`)
-	// hostDescription is a host, then perhaps a device. A vendor's default, such
-	// as "MT4129 ConnectX7 Mellanox Technologies", has more words or no digit.
-	hostDescription = regexp.MustCompile(`^\s*([\w-]+)(\.[\w.-]*)?(\s+\S*\d\S*)?\s*$`)
-)
+// slurmName is what cannot be taken for Slurm's own syntax.
+var slurmName = regexp.MustCompile(`^[A-Za-z0-9_][\w.-]{0,63}$`)
 
 func (o *SlurmOptions) hostName(n *discover.Node) string {
 	if o.HostName != nil {
@@ -40,11 +35,7 @@ func (o *SlurmOptions) hostName(n *discover.Node) string {
 	if !ok {
 		name = n.RawDescription()
 	}
-	m := hostDescription.FindStringSubmatch(name)
-	if m == nil || strings.EqualFold(m[1], "localhost") {
-		return ""
-	}
-	return m[1]
+	return hostName(name)
 }
 
 // WriteSlurm writes f as a topology.conf for Slurm's topology/tree plugin. It
@@ -54,6 +45,7 @@ func (o *SlurmOptions) hostName(n *discover.Node) string {
 // The result is a tree with each host in it once. The leaves that serve the
 // rails or planes of the same hosts become one Slurm switch, and so do the
 // spines above the same leaves. A host that lacks a link stays with its group.
+// A switch that spans several groups, or that leads to no host, is left out.
 func WriteSlurm(w io.Writer, f *discover.Fabric, opts *SlurmOptions) (unplaced []*discover.Node, err error) {
 	if opts == nil {
 		opts = &SlurmOptions{}
@@ -84,8 +76,13 @@ func WriteSlurm(w io.Writer, f *discover.Fabric, opts *SlurmOptions) (unplaced [
 
 	out := bufio.NewWriterSize(w, bufferSize)
 	out.WriteString("# Slurm topology/tree of an InfiniBand fabric.\n")
+	if f.Err() != nil {
+		out.WriteString("# The scan was partial, so hosts may be missing.\n")
+	}
 	sorted := slices.SortedFunc(maps.Values(hosts), func(a, b *branch) int { return compareNames(a.name, b.name) })
-	for _, b := range growTree(sorted) {
+	tree := growTree(sorted)
+	nameBranches(tree)
+	for _, b := range tree {
 		out.WriteString("\n")
 		for _, sw := range b.switches {
 			fmt.Fprintf(out, "# %v %q\n", sw.GUID, cmp.Or(opts.Names[sw.GUID], sw.RawDescription()))
@@ -104,11 +101,17 @@ func WriteSlurm(w io.Writer, f *discover.Fabric, opts *SlurmOptions) (unplaced [
 	return unplaced, out.Flush()
 }
 
-func switchesNextTo(n *discover.Node) (switches []*discover.Node) {
-	for p := range n.Ports() {
-		if p.Peer != nil && p.Peer.Node.IsSwitch() {
-			switches = append(switches, p.Peer.Node)
+// nameBranches numbers the branches of each tier.
+func nameBranches(all []*branch) {
+	counts := map[string]int{}
+	for _, b := range all {
+		prefix := fmt.Sprintf("tier%d-", b.level+1)
+		if names := [...]string{"leaf", "spine", "core"}; b.switches == nil {
+			prefix = "fabric"
+		} else if b.level < len(names) {
+			prefix = names[b.level]
 		}
+		b.name = fmt.Sprint(prefix, counts[prefix])
+		counts[prefix]++
 	}
-	return switches
 }

@@ -70,6 +70,27 @@ func TestSlurmTrees(t *testing.T) {
 			twoGroups(r, rails)
 			r.cable("ufm mlx5_0", "sw-spine0", "4xNDR")
 		}, []string{two[0], two[1], "leaf2 Nodes=ufm", "spine0 Switches=leaf[0-2]"}},
+		"a storage switch": {func(r *rack) {
+			twoGroups(r, rails)
+			for host := 1; host <= 6; host++ {
+				r.cable(rails(host, 4), "sw-store", "4xNDR")
+			}
+			r.cable("sw-store", "sw-spine0", "4xNDR")
+		}, two},
+		"two storage switches apart, and a host on neither": {func(r *rack) {
+			twoGroups(r, rails)
+			for host := 1; host <= 5; host++ {
+				r.cable(rails(host, 4), "sw-store0", "4xNDR")
+				r.cable(rails(host, 5), "sw-store1", "4xNDR")
+			}
+			r.cable("oss mlx5_0", "sw-store0", "4xNDR")
+		}, []string{two[0], two[1], "leaf2 Nodes=oss", two[2], "fabric0 Switches=leaf2,spine0"}},
+		"empty leaves": {func(r *rack) {
+			twoGroups(r, rails)
+			r.cable("sw-empty0", "sw-spine0", "4xNDR")
+			r.cable("sw-empty1", "sw-spine1", "4xNDR")
+			r.cable("sw-empty2", "sw-leaf0 0", "4xNDR")
+		}, two},
 		"leaves in a row": {func(r *rack) {
 			for i := range 3 {
 				r.cable(rails(i, 0), fmt.Sprint("sw", i), "4xNDR")
@@ -105,7 +126,7 @@ func TestSlurmTrees(t *testing.T) {
 func TestSlurmHostNames(t *testing.T) {
 	var r rack
 	const sw = "sw\nSwitchName=forged \\"
-	nameless := []string{"MT4129 ConnectX7   Mellanox Technologies", "localhost.localdomain HCA-1", "", "a,b[1-9] mlx5_0", "x\nSwitchName=y", "Mellanox Technologies"}
+	nameless := []string{"MT4129 ConnectX7   Mellanox Technologies", "localhost.localdomain HCA-1", "", "a,b[1-9] mlx5_0", "x\nSwitchName=y", "Mellanox Technologies", "MT4123 ConnectX6"}
 	for _, description := range append([]string{"abc_1 HCA-1", "abc_11.example.org ibp11s0f0", "Mellanox Technologies Aggregation Node"}, nameless...) {
 		r.cable(description, sw, "4xNDR")
 	}
@@ -117,8 +138,10 @@ func TestSlurmHostNames(t *testing.T) {
 	if diff := cmp.Diff([][]string{{"leaf0 Nodes=abc_[1,11]"}, append(nameless, "back mlx5_0", "front mlx5_0")}, [][]string{lines, unplaced}); diff != "" {
 		t.Error(diff)
 	}
-	if lines, _ = slurm(t, f, &topofile.SlurmOptions{Names: topofile.NameMap{unnamed.GUID: "abc_2 mlx5_0"}}); lines[0] != "leaf0 Nodes=abc_[1-2,11]" {
-		t.Errorf("with a name map: got %q", lines)
+	for _, name := range []string{"abc_2 mlx5_0", "abc_2  MT4123 ConnectX6", "abc_2 HCA-1 (rack 4)"} {
+		if lines, _ = slurm(t, f, &topofile.SlurmOptions{Names: topofile.NameMap{unnamed.GUID: name}}); lines[0] != "leaf0 Nodes=abc_[1-2,11]" {
+			t.Errorf("mapped to %q: got %q", name, lines)
+		}
 	}
 	lines, _ = slurm(t, f, &topofile.SlurmOptions{HostName: func(n *discover.Node) string {
 		if n == unnamed {
@@ -132,7 +155,7 @@ func TestSlurmHostNames(t *testing.T) {
 
 	var b strings.Builder
 	nodes, err := topofile.WriteSlurm(&b, f, &topofile.SlurmOptions{HostName: func(*discover.Node) string { return "" }})
-	if err == nil || b.Len() > 0 || len(nodes) != 10 {
+	if err == nil || b.Len() > 0 || len(nodes) != 11 {
 		t.Errorf("with no names: got %v, %d bytes and %d adapters", err, b.Len(), len(nodes))
 	}
 }

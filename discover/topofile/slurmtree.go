@@ -3,7 +3,6 @@ package topofile
 import (
 	"cmp"
 	"encoding/binary"
-	"fmt"
 	"slices"
 
 	"github.com/go-infiniband/ib/discover"
@@ -31,28 +30,77 @@ func (b *branch) root() *branch {
 // A tree knows the branch of each switch that has one.
 type tree map[*discover.Node]*branch
 
-// growTree returns the Slurm switches above hosts, each after its children.
+// growTree returns the branches above hosts, each after its children. One that only
+// joins trees has no switches.
 func growTree(hosts []*branch) (all []*branch) {
+	for _, h := range hosts {
+		h.uplinks = distinct(h.uplinks)
+	}
+	wide := dropWideSwitches(hosts)
 	t := tree{}
 	for tier, level := hosts, 0; len(tier) > 0; level++ {
 		parents := t.group(tier)
-		for i, b := range parents {
-			b.name, b.level = fmt.Sprintf("%s%d", tierName(level), i), level
+		joining := t.joiningSwitches(parents)
+		for _, b := range parents {
+			b.level = level
 			for _, sw := range b.switches {
-				b.uplinks = append(b.uplinks, slices.DeleteFunc(switchesNextTo(sw), func(n *discover.Node) bool { return t[n] != nil })...)
+				b.uplinks = append(b.uplinks, slices.DeleteFunc(switchesNextTo(sw), func(n *discover.Node) bool { return !joining[n] })...)
 			}
 		}
 		t.adoptStrays(tier)
 		all, tier = append(all, parents...), parents
 	}
-	return append(all, t.joinRoots(all)...)
+	return append(all, t.joinRoots(all, wide)...)
 }
 
-func tierName(level int) string {
-	if names := [...]string{"leaf", "spine", "core"}; level < len(names) {
-		return names[level]
+// joiningSwitches tells which of the switches that have no branch yet lead from a
+// branch of the tier to another. The rest, such as an empty leaf, are no tier above.
+func (t tree) joiningSwitches(tier []*branch) map[*discover.Node]bool {
+	joining := map[*discover.Node]bool{}
+	for _, b := range tier {
+		for _, start := range b.switches {
+			for _, first := range switchesNextTo(start) {
+				if _, met := joining[first]; !met && t[first] == nil {
+					t.explore(first, b, joining)
+				}
+			}
+		}
 	}
-	return fmt.Sprintf("tier%d-", level+1)
+	return joining
+}
+
+// explore marks the switches with no branch that are cabled together with first,
+// by whether they touch any branch but from.
+func (t tree) explore(first *discover.Node, from *branch, joining map[*discover.Node]bool) {
+	region, joins := []*discover.Node{first}, false
+	joining[first] = false
+	for i := 0; i < len(region); i++ {
+		for _, sw := range switchesNextTo(region[i]) {
+			if _, met := joining[sw]; t[sw] != nil {
+				joins = joins || t[sw] != from
+			} else if !met {
+				joining[sw] = false
+				region = append(region, sw)
+			}
+		}
+	}
+	for _, sw := range region {
+		joining[sw] = joins
+	}
+}
+
+func switchesNextTo(n *discover.Node) (switches []*discover.Node) {
+	for p := range n.Ports() {
+		if p.Peer != nil && p.Peer.Node.IsSwitch() {
+			switches = append(switches, p.Peer.Node)
+		}
+	}
+	return switches
+}
+
+// distinct returns each of the switches once, by GUID.
+func distinct(switches []*discover.Node) []*discover.Node {
+	return slices.Compact(slices.SortedFunc(slices.Values(switches), func(a, b *discover.Node) int { return cmp.Compare(a.GUID, b.GUID) }))
 }
 
 // group gives a parent to each branch of a tier that has uplinks, and returns
@@ -63,7 +111,6 @@ func tierName(level int) string {
 // of its uplinks have no parent yet. So a missing or stray cable neither splits
 // a group nor merges two.
 func (t tree) group(tier []*branch) (parents []*branch) {
-	byGUID := func(a, b *discover.Node) int { return cmp.Compare(a.GUID, b.GUID) }
 	type cabling struct {
 		uplinks []*discover.Node
 		users   int
@@ -72,8 +119,7 @@ func (t tree) group(tier []*branch) (parents []*branch) {
 	var cablings []*cabling
 	byKey, of := map[string]*cabling{}, map[*branch]*cabling{}
 	for _, b := range tier {
-		slices.SortFunc(b.uplinks, byGUID)
-		uplinks := slices.Compact(b.uplinks)
+		uplinks := distinct(b.uplinks)
 		if len(uplinks) == 0 {
 			continue
 		}
@@ -149,23 +195,34 @@ func (t tree) adoptStrays(tier []*branch) {
 }
 
 // joinRoots returns a new top switch for each set of trees that are cabled
-// together, since Slurm runs a job only below one switch.
-func (t tree) joinRoots(all []*branch) (tops []*branch) {
+// together or share a wide switch, since Slurm runs a job only below one switch.
+func (t tree) joinRoots(all []*branch, wide [][]*branch) (tops []*branch) {
 	next := map[*branch][]*branch{}
+	join := func(a, b *branch) {
+		if from, to := a.root(), b.root(); from != to {
+			next[from] = append(next[from], to)
+			next[to] = append(next[to], from)
+		}
+	}
 	for _, b := range all {
 		for _, sw := range b.switches {
 			for _, neighbor := range switchesNextTo(sw) {
-				if from, to := b.root(), t[neighbor].root(); from != to {
-					next[from] = append(next[from], to)
+				if t[neighbor] != nil {
+					join(b, t[neighbor])
 				}
 			}
+		}
+	}
+	for _, hosts := range wide {
+		for _, h := range hosts {
+			join(hosts[0], h)
 		}
 	}
 	for _, b := range all {
 		if b.parent != nil || next[b] == nil {
 			continue
 		}
-		top := &branch{name: fmt.Sprintf("fabric%d", len(tops))}
+		top := &branch{}
 		for queue := []*branch{b}; len(queue) > 0; queue = queue[1:] {
 			if r := queue[0]; r.parent == nil {
 				top.adopt(r)
