@@ -22,7 +22,8 @@ type Topology interface {
 // Options change how [New] starts a fabric. Nil selects the defaults.
 type Options struct {
 	// Routes holds saved forwarding tables, by the node GUID of their switch.
-	// The other switches get shortest paths.
+	// The other switches get shortest paths. So do the entries that a table lists
+	// as Unread, and a request for a block that has one goes unanswered.
 	Routes map[umad.GUID]smp.LFT
 	// Unconfigured starts the fabric as after power-on: no subnet manager, no
 	// LIDs, empty tables, and links in Init. A real subnet manager can then

@@ -225,9 +225,25 @@ func (f *Fabric) configure(saved map[umad.GUID]smp.LFT) error {
 		if len(table.Ports) > int(umad.MaxUnicastLID)+1 {
 			return fmt.Errorf("the table of %v has %d entries, more than there are LIDs", guid, len(table.Ports))
 		}
-		n.sw.lft, n.sw.info.LinearFDBTop = append([]uint8{}, table.Ports...), table.Top()
+		n.loadLFT(table)
 	}
 	return nil
+}
+
+// loadLFT gives a switch a saved table. An entry that is unread there must not
+// pass for a missing route.
+func (n *Node) loadLFT(table smp.LFT) {
+	sw := n.sw
+	sw.lft, sw.info.LinearFDBTop = append([]uint8{}, table.Ports...), table.Top()
+	if len(table.Unread) == 0 {
+		return
+	}
+	sw.unread = make([]bool, len(sw.lft))
+	for lid := umad.LID(1); int(lid) < len(sw.lft); lid++ {
+		if _, known := table.Port(lid); !known {
+			sw.lft[lid], sw.unread[lid] = n.fab.routes.port(sw.index, lid), true
+		}
+	}
 }
 
 // unconfigure takes back all that a subnet manager had done.

@@ -28,7 +28,7 @@ type verdict uint8
 
 const (
 	answered verdict = iota
-	refused          // for its M_Key
+	refused          // for its M_Key, or for want of an answer
 	passed           // on to the programs of the node
 )
 
@@ -39,6 +39,7 @@ type smpRequest struct {
 	modifier uint32
 	data     []byte
 	hideKey  bool
+	unknown  bool // the simulator was not told the answer, so it gives none
 }
 
 // blank returns the data, zeroed for the answer.
@@ -80,14 +81,18 @@ func (p *Port) serveSMP(fr *frame) (mad.Status, verdict) {
 	if id == attrSMInfo && p.manager() == nil {
 		return 0, passed
 	}
-	return r.serve(id), answered
+	status := r.serve(id)
+	if r.unknown {
+		return 0, refused
+	}
+	return status, answered
 }
 
 // get reads an attribute as a Get that arrived at p with the right M_Key would,
 // and reports whether the node has it.
 func (p *Port) get(attr mad.Attribute, modifier uint32) bool {
 	r := smpRequest{at: p, modifier: modifier, data: make([]byte, smpDataSize)}
-	if r.serve(attr.Spec().ID) != 0 {
+	if r.serve(attr.Spec().ID) != 0 || r.unknown {
 		return false
 	}
 	attr.Decode(r.data)

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"slices"
+
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -194,7 +196,9 @@ func (r *smpRequest) linearForwardingTable() mad.Status {
 	}
 	if r.set {
 		copy(n.ownLFT(umad.LID(first + smpDataSize - 1))[first:], r.data)
+		clear(n.sw.unreadFrom(int(first), smpDataSize))
 	}
+	r.unknown = slices.Contains(n.sw.unreadFrom(int(first), smpDataSize), true)
 	for i := range r.data {
 		r.data[i] = n.entry(umad.LID(int(first) + i))
 	}

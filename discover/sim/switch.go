@@ -15,7 +15,10 @@ type switchState struct {
 	// lft is the linear forwarding table. While it is nil, the entries are
 	// those of Fabric.routes.
 	lft []uint8
-	mft map[umad.LID]*portMask
+	// unread marks, by LID, the entries that a saved table lacks. They forward by
+	// shortest paths, and a Get of their block goes unanswered.
+	unread []bool
+	mft    map[umad.LID]*portMask
 }
 
 // A portMask is a multicast forwarding entry, by position.
@@ -47,6 +50,11 @@ func (n *Node) ownLFT(top umad.LID) []uint8 {
 		sw.lft = append(sw.lft, slices.Repeat([]uint8{smp.NoPort}, more)...)
 	}
 	return sw.lft
+}
+
+// unreadFrom returns the marks of up to count entries, from that of lid.
+func (sw *switchState) unreadFrom(lid, count int) []bool {
+	return sw.unread[min(lid, len(sw.unread)):min(lid+count, len(sw.unread))]
 }
 
 // mask returns a switch's multicast entry, for writing.
@@ -88,6 +96,7 @@ func (n *Node) SetRoute(lid umad.LID, port uint8) {
 	n.fab.lock()
 	defer n.fab.unlock()
 	n.ownLFT(lid)[lid] = port
+	clear(n.sw.unreadFrom(int(lid), 1))
 	n.sw.info.LinearFDBTop = max(n.sw.info.LinearFDBTop, lid)
 }
 
@@ -124,7 +133,7 @@ func (f *Fabric) Reroute() {
 func (f *Fabric) reroute() {
 	f.routes = f.newRouting()
 	for _, n := range f.switches {
-		n.sw.lft = nil
+		n.sw.lft, n.sw.unread = nil, nil
 		n.sw.info.LinearFDBTop, n.sw.info.PortStateChange = f.routes.top(), false
 	}
 	for mlid, members := range f.groups {
