@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,7 +14,8 @@ import (
 // that a set of them can select changes.
 type ChangeKind uint16
 
-// The kinds of change. The first four concern a node, and the rest a port.
+// The kinds of change. The first four concern a node, the next five a port, and
+// the last two either: a node, or the link of a port.
 const (
 	NodeRemoved        ChangeKind = 1 << iota
 	NodeAdded                     // with the links of the node as LinkChanged
@@ -24,12 +26,16 @@ const (
 	RateChanged                   // the width or speed of a link that is up in both
 	LIDChanged                    // the LID or LMC of an end port
 	PortGUIDChanged               // the GUID of an end port
+	Unreachable                   // it is out of the new fabric's sight, and may still be there
+	Revealed                      // it was out of the old fabric's sight, and may have been there
 )
+
+var changeNames = [...]string{"removed", "added", "description", "ports", "link", "state", "rate", "lid", "guid", "unreachable", "revealed"}
 
 // String returns the names of the kinds in k, joined by commas.
 func (k ChangeKind) String() string {
 	var names []string
-	for i, name := range []string{"removed", "added", "description", "ports", "link", "state", "rate", "lid", "guid"} {
+	for i, name := range changeNames {
 		if k&(1<<i) != 0 {
 			names = append(names, name)
 			k &^= 1 << i
@@ -44,12 +50,28 @@ func (k ChangeKind) String() string {
 // MarshalText returns the form of [ChangeKind.String].
 func (k ChangeKind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
 
+// UnmarshalText reads the form of [ChangeKind.String].
+func (k *ChangeKind) UnmarshalText(text []byte) error {
+	var kinds ChangeKind
+	for name := range strings.SplitSeq(string(text), ",") {
+		var bits uint16
+		if i := slices.Index(changeNames[:], name); i >= 0 {
+			bits = 1 << i
+		} else if _, err := fmt.Sscanf(name, "unknown(%d)", &bits); err != nil {
+			return fmt.Errorf("invalid kind of change %q: want %s", name, strings.Join(changeNames[:], ", "))
+		}
+		kinds |= ChangeKind(bits)
+	}
+	*k = kinds
+	return nil
+}
+
 // A Change is one difference between two fabrics.
 type Change struct {
 	Kind ChangeKind
 
-	// OldNode and NewNode are the node in each fabric. One is nil if the node
-	// was added or removed.
+	// OldNode and NewNode are the node in each fabric. One is nil if only
+	// the other fabric has the node.
 	OldNode, NewNode *Node `json:",omitempty"`
 
 	// OldPort and NewPort are the port in each fabric. Both are nil for a
@@ -74,14 +96,29 @@ func (c Change) Port() *Port {
 	return c.OldPort
 }
 
+// MarshalJSON adds OldPeer and NewPeer, the far ends of the two ports, which say
+// where a cable was and is.
+func (c Change) MarshalJSON() ([]byte, error) {
+	type fields Change
+	return json.Marshal(struct {
+		fields
+		OldPeer, NewPeer *Port `json:",omitempty"`
+	}{fields(c), peerOf(c.OldPort), peerOf(c.NewPort)})
+}
+
 // String describes the change in a line.
 func (c Change) String() string {
 	subject := c.Node().String()
 	if p := c.Port(); p != nil {
 		subject = p.String()
 	}
-	if c.Kind == NodeRemoved || c.Kind == NodeAdded {
+	switch {
+	case c.Port() == nil && c.Kind&(NodeRemoved|NodeAdded|Unreachable|Revealed) != 0:
 		return fmt.Sprintf("%s: %v", subject, c.Kind)
+	case c.Kind == Unreachable:
+		return fmt.Sprintf("%s: link to %v is unreachable", subject, c.OldPort.Peer)
+	case c.Kind == Revealed:
+		return fmt.Sprintf("%s: link to %v is revealed", subject, c.NewPort.Peer)
 	}
 	return fmt.Sprintf("%s: %v was %s, is %s", subject, c.Kind,
 		c.Kind.value(c.OldNode, c.OldPort), c.Kind.value(c.NewNode, c.NewPort))
@@ -115,8 +152,13 @@ func (k ChangeKind) value(n *Node, p *Port) string {
 // is listed at each of its ends.
 //
 // A value that either fabric lacks is no difference, so a topology file can be
-// compared with a scan. The holes of a partial scan do show, as nodes and
-// links that are gone.
+// compared with a scan.
+//
+// A node is removed only if the ports that led to it are down or have other
+// peers, and a link only if one of its ends is so or is removed. What lies behind
+// a hole, a local link that is down or a limit of hops is [Unreachable] instead,
+// and what the old fabric could not see is [Revealed], not added. Such a node is
+// one change, without its links.
 //
 // The list of ibnetdiscover --ports has no node GUIDs, so its nodes go by those
 // of their ports. Against a fabric that knows better, such a list is compared,
@@ -131,26 +173,39 @@ func Diff(before, after *Fabric) []Change {
 	}
 	slices.SortFunc(nodes, compareNodes)
 
-	var changes []Change
+	d := differ{was: before.outlookOn(after), is: after.outlookOn(before)}
 	for _, n := range nodes {
 		c := Change{OldNode: before.Node(n.GUID), NewNode: after.Node(n.GUID)}
 		if c.OldNode != nil && c.NewNode != nil && c.OldNode.Type != c.NewNode.Type {
-			changes = diffNode(changes, Change{OldNode: c.OldNode})
+			d.node(Change{OldNode: c.OldNode})
 			c.OldNode = nil
 		}
-		changes = diffNode(changes, c)
+		d.node(c)
 	}
-	return changes
+	return d.changes
 }
 
-// diffNode appends the changes between the two nodes of c.
-func diffNode(changes []Change, c Change) []Change {
+type differ struct {
+	was, is *outlook // from the old fabric and from the new
+	changes []Change
+}
+
+// node adds the changes between the two nodes of c.
+func (d *differ) node(c Change) {
 	add := func(kinds ChangeKind) {
 		for c.Kind = 1; c.Kind <= kinds; c.Kind <<= 1 {
 			if kinds&c.Kind != 0 {
-				changes = append(changes, c)
+				d.changes = append(d.changes, c)
 			}
 		}
+	}
+	switch {
+	case d.is.hidden[c.OldNode]:
+		add(Unreachable)
+		return
+	case d.was.hidden[c.NewNode]:
+		add(Revealed)
+		return
 	}
 	add(nodeChanges(c.OldNode, c.NewNode))
 
@@ -169,9 +224,20 @@ func diffNode(changes []Change, c Change) []Change {
 		if i < len(now) {
 			c.NewPort = now[i]
 		}
-		add(portChanges(c.OldPort, c.NewPort))
+		add(d.linkChange(c.OldPort, c.NewPort) | portChanges(c.OldPort, c.NewPort))
 	}
-	return changes
+}
+
+func (d *differ) linkChange(a, b *Port) ChangeKind {
+	switch {
+	case peerID(a) == peerID(b):
+		return 0
+	case peerOf(b) == nil && d.is.missesLink(a):
+		return Unreachable
+	case peerOf(a) == nil && d.was.missesLink(b):
+		return Revealed
+	}
+	return LinkChanged
 }
 
 func nodeChanges(a, b *Node) (kinds ChangeKind) {
@@ -196,11 +262,8 @@ func nodeChanges(a, b *Node) (kinds ChangeKind) {
 }
 
 func portChanges(a, b *Port) (kinds ChangeKind) {
-	if peerID(a) != peerID(b) {
-		kinds |= LinkChanged
-	}
 	if a == nil || b == nil {
-		return kinds
+		return 0
 	}
 	both := a.Known & b.Known
 	if both.Has(KnownState) && a.Info.PortState != b.Info.PortState {
@@ -236,9 +299,17 @@ type portID struct {
 
 func (p *Port) id() portID { return portID{p.Node.GUID, p.Number} }
 
+// peerOf returns p's peer, or nil if there is none or p is nil.
+func peerOf(p *Port) *Port {
+	if p == nil {
+		return nil
+	}
+	return p.Peer
+}
+
 // peerID returns the identity of p's peer, or zero if there is none.
 func peerID(p *Port) portID {
-	if p == nil || p.Peer == nil {
+	if peerOf(p) == nil {
 		return portID{}
 	}
 	return p.Peer.id()

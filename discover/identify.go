@@ -2,6 +2,7 @@ package discover
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/go-infiniband/ib/umad"
 )
@@ -47,5 +48,13 @@ func (f *Fabric) identifiedBy(other *Fabric) *Fabric {
 	for p, c := range copies {
 		c.Peer = copies[p.Peer]
 	}
-	return b.Fabric(copies[f.Origin])
+	holes := slices.Clone(f.Holes)
+	for i, h := range holes {
+		if h.Node != nil {
+			holes[i].Node, holes[i].Port = b.Node(cmp.Or(owners[h.Node], h.Node).GUID), copies[h.Port]
+		}
+	}
+	identified := b.Fabric(copies[f.Origin])
+	identified.Time, identified.Holes, identified.Stopped = f.Time, holes, f.Stopped
+	return identified
 }

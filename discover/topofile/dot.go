@@ -45,6 +45,8 @@ func planeColor(plane uint8) string {
 // not Active, and a link below the best rate that its ends support. Where the
 // fabric does not say what they support, as one read from text does not, a
 // link is held to its parallel links and to its host's other planes.
+//
+// The drawing of a partial scan says so, and counts the holes at each node.
 func WriteDOT(w io.Writer, f *discover.Fabric, opts *DOTOptions) error {
 	d := drawing{out: bufio.NewWriterSize(w, bufferSize), planes: f.Planes(), tiers: tiers(f)}
 	if opts != nil {
@@ -54,8 +56,15 @@ func WriteDOT(w io.Writer, f *discover.Fabric, opts *DOTOptions) error {
 		"\tgraph [fontname=Helvetica, nodesep=0.3, outputorder=edgesfirst];\n" +
 		"\tnode [fontname=Helvetica, fontsize=11, shape=box, style=filled, fillcolor=white];\n" +
 		"\tedge [fontname=Helvetica, fontsize=10];\n")
-	if len(d.planes) > 0 {
+	d.holes = map[*discover.Node]int{}
+	for _, h := range f.Holes {
+		d.holes[h.Node]++
+	}
+	if len(d.planes) > 0 || f.Err() != nil {
 		d.out.WriteString("\tlabel=<")
+		if f.Err() != nil {
+			fmt.Fprintf(d.out, ` <font color="%s"><b>partial scan</b></font> `, faultColor)
+		}
 		for _, plane := range d.planes {
 			fmt.Fprintf(d.out, ` <font color="%s"><b>plane %d</b></font> `, planeColor(plane), plane)
 		}
@@ -88,6 +97,7 @@ type drawing struct {
 	planes  []uint8
 	crowded bool // too many lines to bend, or to label with their counts
 	tiers   map[*discover.Node]int
+	holes   map[*discover.Node]int
 }
 
 // tiers returns how many links lie between each switch and the nearest host.
@@ -127,6 +137,9 @@ func (d *drawing) node(n *discover.Node) bool {
 			}
 			label = append(append(label, fmt.Sprintf("%g Gb/s", a.DataGbps())), down...)
 		}
+	}
+	if d.holes[n] > 0 {
+		label, faulty = append(label, fmt.Sprint("holes: ", d.holes[n])), true
 	}
 	switch {
 	case len(down) > 0:

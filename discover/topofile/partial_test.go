@@ -247,6 +247,14 @@ func TestProblemsTravelOn(t *testing.T) {
 	}
 }
 
+func TestExportsSayThatTheScanWasPartial(t *testing.T) {
+	dot := written(t, writeDOT, partial())
+	slurm := written(t, func(w io.Writer, f *discover.Fabric) error { _, err := topofile.WriteSlurm(w, f, nil); return err }, partial())
+	if !strings.Contains(dot, "partial scan") || !strings.Contains(dot, "holes: 3") || !strings.Contains(slurm, "# The scan was partial") {
+		t.Errorf("got\n%s\n%s", dot, slurm)
+	}
+}
+
 func TestTheSecondOfTwoFabricsIsReported(t *testing.T) {
 	small, large := sim.NDR(), sim.XDR()
 	for _, trees := range [][2]sim.FatTree{{small, large}, {large, small}} {

@@ -37,10 +37,10 @@ func run(ctx context.Context, app *cli.App) error {
 	f.BoolVarP(&show.downOnly, "down", "d", false, "show only ports that are down")
 	f.BoolVar(&show.switchesOnly, "switches-only", false, "show only switches")
 	f.BoolVar(&show.adaptersOnly, "cas-only", false, "show only channel adapters")
-	unused := f.String("filterdownports", "", "leave out down ports that were down in the fabric saved in `file` too")
+	f.String("filterdownports", "", "leave out down ports that were down in the fabric saved in `file` too")
 	f.BoolVarP(&text.Line, "line", "l", false, "put all about a link on one line")
 	f.BoolVarP(&text.Additional, "additional", "p", false, "add each port's HOQLife and VLStallCount")
-	caches := app.Caches("port,state")
+	caches := app.Caches("port,state,rate")
 	_, err := app.Parse(cli.Usage{Common: cli.Port | cli.SMPort | cli.PKeyIndex | cli.MKeys | cli.NameMap | cli.Window})
 	if err != nil {
 		return err
@@ -65,7 +65,7 @@ func run(ctx context.Context, app *cli.App) error {
 	if err = errors.Join(err, caches.Read()); err != nil {
 		return err
 	}
-	if show.before, err = app.ReadFabric(*unused); err != nil {
+	if show.before, err = app.ReadFabric("filterdownports"); err != nil {
 		return err
 	}
 
@@ -87,21 +87,18 @@ func run(ctx context.Context, app *cli.App) error {
 	text.Names, text.Hide = app.Names, show.unused
 	if caches.Baseline == nil {
 		ports := slices.DeleteFunc(slices.Collect(fabric.Ports()), func(p *discover.Port) bool { return !show.port(p) })
-		err = app.Print(ctext.LinkRows(ports, show.unused), func(w io.Writer) { text.Ports(w, ports) })
+		err = app.Print(ctext.Listing{Ports: ctext.LinkRows(ports, show.unused)}.Of(fabric, nil), func(w io.Writer) { text.Ports(w, ports) })
 		return errors.Join(err, cli.Partial(holes))
 	}
 	changes := caches.Diff(fabric)
 	if opts.Hops > 0 && caches.Load == "" {
-		// What lies beyond a partial scan is not gone.
-		changes = slices.DeleteFunc(changes, func(c discover.Change) bool {
-			return c.NewNode == nil || c.OldPort != nil && c.NewPort == nil
-		})
+		// What lies beyond the limit was not asked about.
+		changes = slices.DeleteFunc(changes, func(c discover.Change) bool { return c.Kind == discover.Unreachable && c.NewPort == nil })
 	}
 	diff := ctext.GroupChanges(changes, caches.Kinds).Only(caches.Checks).Only(show.node).OnlyPorts(show.port)
-	if err = app.Print(diff, func(w io.Writer) { text.Diff(w, diff) }); len(diff) > 0 {
-		err = errors.Join(err, cli.ErrFindings)
-	}
-	return errors.Join(err, caches.Doubts, cli.Partial(holes))
+	changes = diff.Changes()
+	err = app.Print(ctext.Listing{Changes: changes}.Of(fabric, caches.Baseline), func(w io.Writer) { text.Diff(w, diff) })
+	return errors.Join(err, caches.Verdict(changes, holes))
 }
 
 func load(ctx context.Context, app *cli.App, file string, opts *discover.Options) (*discover.Fabric, error) {
@@ -114,7 +111,11 @@ func load(ctx context.Context, app *cli.App, file string, opts *discover.Options
 		return nil, err
 	}
 	defer pp.Close()
-	return discover.Scan(ctx, smp.New(pp), opts)
+	fabric, err := discover.Scan(ctx, smp.New(pp), opts)
+	if fabric == nil {
+		return nil, err
+	}
+	return fabric, app.InheritDoubts(fabric)
 }
 
 // A filter chooses what to show.
@@ -140,5 +141,9 @@ func (f *filter) unused(p *discover.Port) bool {
 		return false
 	}
 	n := f.before.Node(p.Node.GUID)
-	return n != nil && p.Number <= n.Info.NumPorts && (n.Port(p.Number) == nil || !n.Port(p.Number).IsUp())
+	if n == nil || p.Number > n.Info.NumPorts {
+		return false
+	}
+	was := n.Port(p.Number)
+	return was.IsDown() || was == nil && !n.IsSwitch()
 }

@@ -56,12 +56,14 @@ func TestOneHostOnAllItsPlanes(t *testing.T) {
 		t.Errorf("%d SMPs were routed by LID", sent)
 	}
 
-	var rows []struct {
-		Port    struct{ Plane int }
-		CouldBe string
+	var rows struct {
+		Ports []struct {
+			Port    struct{ Plane int }
+			CouldBe string
+		}
 	}
 	got := clitest.On(t, fab.Host(), run, line+" --json")
-	if err := json.Unmarshal([]byte(got.Stdout), &rows); err != nil || fmt.Sprint(rows) != "[{{1} } {{2} 1xXDR} {{3} } {{4} }]" {
+	if err := json.Unmarshal([]byte(got.Stdout), &rows); err != nil || fmt.Sprint(rows.Ports) != "[{{1} } {{2} 1xXDR} {{3} } {{4} }]" {
 		t.Errorf("rows = %v, %v", rows, err)
 	}
 }
@@ -140,5 +142,25 @@ func TestSameAsC(t *testing.T) {
 		if diff := cmp.Diff(records(want.Stdout), records(got.Stdout)); diff != "" || got.Status != cli.ExitFindings {
 			t.Errorf("%s: exit %d (-C +ours):\n%s", line, got.Status, diff)
 		}
+	}
+}
+
+func TestWhatWasNotSeen(t *testing.T) {
+	fab, _ := sim.Open(t, sim.NDR())
+	whole := cacheOf(t, fab.Topology())
+	fab.Node("host3").Hang()
+	got := clitest.On(t, fab.Host(), run, "iblinkinfo --json")
+	var out struct{ Holes []struct{ What string } }
+	if err := json.Unmarshal([]byte(got.Stdout), &out); err != nil || fmt.Sprint(out.Holes) != "[{far end}]" {
+		t.Errorf("holes = %v, %v", out.Holes, err)
+	}
+	clitest.Expect(t, clitest.On(t, fab.Host(), run, "iblinkinfo --diff "+whole), cli.ExitPartial, "# unreachable: CA")
+
+	// Within a limit of hops, what is gone shows, and what lies beyond does not.
+	fab.Node("host1").Kill()
+	got = clitest.On(t, fab.Host(), run, "iblinkinfo -n 2 --diff "+whole)
+	clitest.Expect(t, got, cli.ExitFindings, "< CA: host1")
+	if strings.Contains(got.Stdout, "host2") {
+		t.Errorf("got\n%s", got.Stdout)
 	}
 }

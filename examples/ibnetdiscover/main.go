@@ -33,10 +33,13 @@ func run(ctx context.Context, app *cli.App) error {
 		umad.NodeRouter: f.BoolP("Router_list", "R", false, "list the routers"),
 	}
 	format := f.String("format", "text", "print the topology as `text`, snapshot (the same as --json), dot or slurm")
-	cache := f.String("cache", "", "also save the fabric to `file`, in rdma-core's cache format")
-	caches := app.Caches("sw,ca,router,port")
+	outputs := app.Outputs()
+	caches := app.Caches("sw,ca,router,port,rate")
 	args, err := app.Parse(cli.Usage{Args: "[OUTPUT-FILE]", Max: 1, Common: cli.Port | cli.MKeys | cli.NameMap | cli.Window})
 	if err != nil {
+		return err
+	}
+	if err := outputs.Check(args); err != nil {
 		return err
 	}
 	if err := caches.Read(); err != nil {
@@ -45,13 +48,14 @@ func run(ctx context.Context, app *cli.App) error {
 
 	var fabric *discover.Fabric
 	var write func() error
-	var findings error
+	var changes []discover.Change
 	switch {
 	case *ports:
 		err = app.Refuse("with --ports", "list", "Hca_list", "Switch_list", "Router_list", "diff", "format", "full", "max_hops")
 		write = func() error {
 			if app.JSON {
-				return app.Print(ctext.LinkRows(slices.Collect(fabric.Ports()), func(p *discover.Port) bool { return p.Number == 0 }), nil)
+				rows := ctext.LinkRows(slices.Collect(fabric.Ports()), func(p *discover.Port) bool { return p.Number == 0 })
+				return app.Print(ctext.Listing{Ports: rows}.Of(fabric, nil), nil)
 			}
 			return topofile.WritePorts(app.Stdout, fabric, &text)
 		}
@@ -59,16 +63,14 @@ func run(ctx context.Context, app *cli.App) error {
 		err = app.Refuse("in a list of nodes", "diff", "format", "full", "max_hops")
 		write = func() error {
 			nodes := slices.DeleteFunc(slices.Collect(fabric.Nodes()), func(n *discover.Node) bool { return !*list && !*listed[n.Type] })
-			return app.Print(nodes, func(w io.Writer) { ctext.NodeList(w, nodes, app.Names) })
+			return app.Print(ctext.Listing{Nodes: nodes}.Of(fabric, nil), func(w io.Writer) { ctext.NodeList(w, nodes, app.Names) })
 		}
 	case caches.Baseline != nil:
 		err = app.Refuse("with --diff", "format", "max_hops")
 		write = func() error {
 			diff := ctext.GroupChanges(caches.Diff(fabric), caches.Kinds).Only(caches.Checks)
-			if len(diff) > 0 {
-				findings = cli.ErrFindings
-			}
-			return app.Print(diff, func(w io.Writer) { ctext.TopologyDiff(w, diff, &text) })
+			changes = diff.Changes()
+			return app.Print(ctext.Listing{Changes: changes}.Of(fabric, caches.Baseline), func(w io.Writer) { ctext.TopologyDiff(w, diff, &text) })
 		}
 	case *format == "snapshot" || app.JSON && !f.Changed("format"):
 		err = app.Refuse("in a snapshot", "full", "max_hops", "show", "node-name-map")
@@ -109,24 +111,13 @@ func run(ctx context.Context, app *cli.App) error {
 	if *cost {
 		text.Comments = ctext.ScanCost(fabric, progress.Requests)
 	}
-	var output string
-	if len(args) > 0 {
-		output = args[0]
-	}
-	if partial, ok := errors.AsType[*discover.PartialError](holes); ok && partial.Stopped != nil && output+*cache != "" {
-		app.Warnf("no file is written, since an interrupted scan must not replace a saved one")
-		output, *cache = "", ""
-	}
-	err = app.SaveOutput(output, func() error {
+	err = outputs.Save(fabric, func() error {
 		if *show {
 			ctext.NodeRoutes(app.Stdout, fabric, app.Names)
 		}
 		return write()
 	})
-	if err == nil && *cache != "" {
-		err = topofile.Save(*cache, func(w io.Writer) error { return topofile.WriteCache(w, fabric) })
-	}
-	return errors.Join(err, findings, caches.Doubts, cli.Partial(holes))
+	return errors.Join(err, caches.Verdict(changes, holes))
 }
 
 func load(ctx context.Context, app *cli.App, file string, opts *discover.Options) (*discover.Fabric, error) {
@@ -139,5 +130,9 @@ func load(ctx context.Context, app *cli.App, file string, opts *discover.Options
 		return nil, err
 	}
 	defer pp.Close()
-	return discover.Scan(ctx, smp.New(pp), opts)
+	fabric, err := discover.Scan(ctx, smp.New(pp), opts)
+	if fabric == nil {
+		return nil, err
+	}
+	return fabric, app.InheritDoubts(fabric)
 }

@@ -53,7 +53,7 @@ func TestUsage(t *testing.T) {
 	for _, flags := range []string{
 		"-g", "-p -l", "-p -f", "-l --format dot", "--format png", "--format dot --json", "--json -f", "--diffcheck lid",
 		"--diff x --diffcheck color", "--load-cache x -m", "--load-cache x -o 4", "a b",
-		"--load-cache x --plane 2", "--load-cache x -t 50", "--load-cache=", "--cache=",
+		"--load-cache x --plane 2", "--load-cache x -t 50", "--load-cache=", "--cache=", "--force",
 	} {
 		if got := clitest.Run(t, run, "ibnetdiscover --sim xdr "+flags); got.Status != cli.ExitUsage || got.Stdout != "" {
 			t.Errorf("%s: %+v, want a usage error", flags, got)
@@ -88,9 +88,9 @@ Ca	4 "H-0002c90300100004"		# "host2 mlx5_0"
 	if diff := cmp.Diff(wantDiff, clitest.On(t, fab.Host(), run, "ibnetdiscover --diff cache --diffcheck ca,port")); diff != "" {
 		t.Error(diff)
 	}
-	var changes []struct{ Kind string }
+	var changes struct{ Changes []struct{ Kind string } }
 	got := clitest.On(t, fab.Host(), run, "ibnetdiscover --diff snapshot --json")
-	if err := json.Unmarshal([]byte(got.Stdout), &changes); err != nil || fmt.Sprint(changes) != "[{link} {link}]" {
+	if err := json.Unmarshal([]byte(got.Stdout), &changes); err != nil || fmt.Sprint(changes) != "{[{link} {link}]}" {
 		t.Errorf("changes as JSON: %v, %v", changes, err)
 	}
 }
@@ -128,7 +128,7 @@ func TestInterruptPrintsWhatWasFoundAndSavesNothing(t *testing.T) {
 		len(discover.Diff(f, fab.Topology())) == 0 {
 		t.Errorf("got %+v, want part of the fabric", got)
 	}
-	if saved, err := os.ReadFile(cache); string(saved) != "precious" || !strings.Contains(got.Stderr, "no file is written") {
+	if saved, err := os.ReadFile(cache); string(saved) != "precious" || !strings.Contains(got.Stderr, "is left as it was") {
 		t.Errorf("the cache holds %.20q, %v, after %s", saved, err, got.Stderr)
 	}
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/discover/sim"
 	"github.com/go-infiniband/ib/discover/topofile"
 	"github.com/go-infiniband/ib/mad"
@@ -57,6 +58,7 @@ type App struct {
 	keys     []*keyFlag
 	stderr   *console
 	cleanups []func() error
+	doubts   []discover.Hole // one for each partial file that the result rests on
 }
 
 // Env is what a [Command] gets from its process.
@@ -94,7 +96,7 @@ func Run(ctx context.Context, env Env, command Command) int {
 	if errors.Is(err, errHandled) {
 		err = nil
 	}
-	errs := []error{err}
+	errs := []error{app.withDoubts(err)}
 	app.stderr.clearProgress()
 	if flushErr := app.Stdout.Flush(); !errors.Is(err, flushErr) {
 		errs = append(errs, flushErr)

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/mad"
 )
 
@@ -38,6 +39,27 @@ func (a *App) Tolerate(err error) error {
 	}
 	a.Warnf("%v", err)
 	return nil
+}
+
+// doubt is [App.Tolerate] for the file of a flag on which the result rests. It also
+// keeps the file's holes, which make the command's result partial.
+func (a *App) doubt(flag string, err error) error {
+	if partial, ok := errors.AsType[*discover.PartialError](err); ok {
+		cause := fmt.Errorf("it has %d holes", len(partial.Holes))
+		if len(partial.Holes) == 1 {
+			cause = partial.Holes[0]
+		}
+		a.doubts = append(a.doubts, discover.Hole{What: "the file of " + flag, Err: cause})
+	}
+	return a.Tolerate(err)
+}
+
+// withDoubts makes partial the outcome of a command that has given a result.
+func (a *App) withDoubts(err error) error {
+	if status := exitStatus(err); status == ExitUsage || status == ExitFailed || len(a.doubts) == 0 {
+		return err
+	}
+	return errors.Join(err, Partial(fmt.Errorf("the result is partial: %s has holes", a.doubts[0].What)))
 }
 
 func decode(r io.Reader) io.Reader {

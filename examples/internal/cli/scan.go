@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"bufio"
 	"errors"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -20,18 +18,12 @@ func (a *App) ScanProgress(p discover.Progress) {
 	}
 }
 
-// SaveOutput runs write with [App.Stdout] going to the named file, which is
-// replaced only if write succeeds. An empty name leaves it standard output.
-func (a *App) SaveOutput(name string, write func() error) error {
-	a.stderr.clearProgress()
-	if name == "" {
-		return write()
-	}
-	defer func(stdout *bufio.Writer) { a.Stdout = stdout }(a.Stdout)
-	return topofile.Save(name, func(w io.Writer) error {
-		a.Stdout = bufio.NewWriter(w)
-		return errors.Join(write(), a.Stdout.Flush())
-	})
+// InheritDoubts adds to a fabric that was scanned in the simulator a hole for each
+// partial file that the simulator was made from, and returns the fabric's error.
+func (a *App) InheritDoubts(f *discover.Fabric) error {
+	f.Holes = append(f.Holes, a.doubts...)
+	a.doubts = nil
+	return f.Err()
 }
 
 // Caches is the flags --load-cache, --diff and --diffcheck.
@@ -40,13 +32,12 @@ type Caches struct {
 	Load string
 	// Baseline is the fabric of --diff, or nil.
 	Baseline *discover.Fabric
-	// Doubts names the lines of that file that make a comparison partial, or is nil.
-	Doubts error
 	// Kinds is the changes that --diffcheck asks for.
 	Kinds discover.ChangeKind
 
 	app         *App
 	diff, check string
+	doubts      error           // the holes of the baseline
 	types       []umad.NodeType // all if empty
 }
 
@@ -81,7 +72,7 @@ func (c *Caches) Read() (err error) {
 		"port": discover.LinkChanged | discover.PortGUIDChanged, "state": discover.StateChanged,
 		"rate": discover.RateChanged, "lid": discover.LIDChanged, "nodedesc": discover.DescriptionChanged,
 	}
-	c.Kinds = discover.NodeAdded | discover.NodeRemoved
+	c.Kinds = discover.NodeAdded | discover.NodeRemoved | outOfSight
 	for key := range strings.SplitSeq(strings.ToLower(c.check), ",") {
 		key = strings.TrimSpace(key)
 		if kind, ok := kinds[key]; ok {
@@ -96,7 +87,7 @@ func (c *Caches) Read() (err error) {
 	if c.Baseline, err = ReadFile(c.diff, topofile.Read); c.Baseline == nil {
 		return err
 	}
-	c.Doubts = Partial(err)
+	c.doubts = Partial(err)
 	return nil
 }
 
@@ -119,15 +110,38 @@ func (c *Caches) Checks(n *discover.Node) bool {
 // Diff returns the changes from the baseline to f of the kinds that --diffcheck
 // asks for, on nodes of any type.
 func (c *Caches) Diff(f *discover.Fabric) []discover.Change {
-	return slices.DeleteFunc(discover.Diff(c.Baseline, f), func(change discover.Change) bool { return change.Kind&c.Kinds == 0 })
+	return slices.DeleteFunc(discover.Diff(c.Baseline, f), func(change discover.Change) bool {
+		ofLink := change.Kind&outOfSight != 0 && change.Port() != nil
+		return change.Kind&c.Kinds == 0 || ofLink && c.Kinds&discover.LinkChanged == 0
+	})
 }
 
-// ReadFabric reads a saved fabric to compare with, and warns of its doubtful
-// lines. It returns nil for an empty name.
-func (a *App) ReadFabric(name string) (*discover.Fabric, error) {
+const outOfSight = discover.Unreachable | discover.Revealed
+
+// Verdict returns the outcome of a comparison that showed changes, given the error
+// that came with the new fabric. What is out of sight is no finding, but a hole.
+func (c *Caches) Verdict(changes []discover.Change, holes error) error {
+	var kinds discover.ChangeKind
+	for _, change := range changes {
+		kinds |= change.Kind
+	}
+	err := errors.Join(c.doubts, Partial(holes))
+	if err == nil && kinds&outOfSight != 0 {
+		err = Partial(errors.New("the comparison is partial: one fabric has parts that the other could not see"))
+	}
+	if kinds&^outOfSight != 0 {
+		return errors.Join(ErrFindings, err)
+	}
+	return err
+}
+
+// ReadFabric reads the saved fabric that a flag names, to compare with. Its holes
+// are printed, and make the result partial. It returns nil if there is no name.
+func (a *App) ReadFabric(flag string) (*discover.Fabric, error) {
+	name := a.Flags.Lookup(flag).Value.String()
 	if name == "" {
 		return nil, nil
 	}
 	f, err := ReadFile(name, topofile.Read)
-	return f, a.Tolerate(err)
+	return f, a.doubt("--"+flag, err)
 }

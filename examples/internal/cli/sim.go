@@ -57,7 +57,7 @@ func (a *App) newFabric() (*sim.Fabric, error) {
 		if err == nil {
 			opts.Routes, err = topofile.ReadRoutesFS(textFS{os.DirFS(filepath.Dir(path))}, filepath.Base(path))
 		}
-		if err := a.Tolerate(err); err != nil {
+		if err := a.doubt("--sim-routes", err); err != nil {
 			return nil, fmt.Errorf("--sim-routes %s: %w", o.simRoutes, err)
 		}
 	}
@@ -70,7 +70,7 @@ func (a *App) newFabric() (*sim.Fabric, error) {
 	topology, err := ReadFile(o.sim, topofile.Read)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w; --sim takes xdr, ndr, a file or ibsim:NAME", err)
-	} else if err := a.Tolerate(err); err != nil {
+	} else if err := a.doubt("--sim", err); err != nil {
 		return nil, err
 	}
 	fabric, err := sim.New(topology, &opts)

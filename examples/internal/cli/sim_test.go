@@ -79,6 +79,21 @@ func TestTargetsOnABrokenFabric(t *testing.T) {
 	}
 }
 
+func TestAPartialFileMakesAnyResultPartial(t *testing.T) {
+	fabric, _ := sim.Open(t, sim.NDR())
+	var text strings.Builder
+	if err := topofile.WriteText(&text, fabric.Topology(), nil); err != nil {
+		t.Fatal(err)
+	}
+	folder := t.TempDir()
+	cut := write(t, folder, "cut", text.String()[:strings.LastIndex(text.String(), "vendid")])
+	routes := write(t, folder, "routes", fmt.Sprintf("Unicast lids [0x0-0x9] of switch Lid 1 guid %v (sw):\n", fabric.Node("leaf1").GUID()))
+	for _, flags := range []string{"--sim " + cut, "--sim ndr --sim-routes " + routes} {
+		clitest.Expect(t, clitest.Run(t, describe, "tool -D 0 "+flags), cli.ExitPartial, "host0", "the result is partial")
+		clitest.Expect(t, clitest.Run(t, describe, "tool -D 0,9 "+flags), cli.ExitFailed)
+	}
+}
+
 func TestSavedFabrics(t *testing.T) {
 	fabric, _ := sim.Open(t, sim.NDR())
 	var text, cache strings.Builder

@@ -1,12 +1,12 @@
 package ctext
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/discover/topofile"
 	"github.com/go-infiniband/ib/umad"
 )
 
@@ -60,6 +60,7 @@ func GroupChanges(changes []discover.Change, kinds discover.ChangeKind) FabricDi
 		d := entry(c.OldNode, c.NewNode)
 		d.Changes = append(d.Changes, c)
 		switch p := c.Port(); {
+		case isOutOfSight(c):
 		case c.Kind == discover.NodeAdded || c.Kind == discover.NodeRemoved:
 			for p := range c.Node().Ports() {
 				d.ports = append(d.ports, p.Number)
@@ -103,21 +104,84 @@ func (diff FabricDiff) OnlyPorts(keep func(*discover.Port) bool) FabricDiff {
 		d.Changes = slices.DeleteFunc(d.Changes, func(c discover.Change) bool {
 			return c.Port() != nil && c.Port().Number != 0 && hidden(c.Port().Number)
 		})
-		return len(d.ports) == 0 && !d.heading && !d.has(discover.NumPortsChanged)
+		return len(d.ports) == 0 && !d.heading && !d.has(discover.NumPortsChanged) && !slices.ContainsFunc(d.Changes, isOutOfSight)
 	})
 }
 
-// MarshalJSON returns the changes as one list.
-func (diff FabricDiff) MarshalJSON() ([]byte, error) {
+func isOutOfSight(c discover.Change) bool {
+	return c.Kind&(discover.Unreachable|discover.Revealed) != 0
+}
+
+// hasLines reports whether the C tools' form has anything to show of the node.
+func (d *NodeDiff) hasLines() bool {
+	return len(d.ports) > 0 || d.heading || d.has(discover.NumPortsChanged|discover.NodeAdded|discover.NodeRemoved)
+}
+
+// printOutOfSight prints a comment for each node and link that only one fabric could
+// see. The C tools show those as removed or added.
+func (diff FabricDiff) printOutOfSight(w io.Writer, names topofile.NameMap) {
+	name := func(n *discover.Node) string {
+		return fmt.Sprintf("%v \"%s\"", n.GUID, names.Name(n.GUID, n.RawDescription()))
+	}
+	for _, c := range diff.Changes() {
+		if !isOutOfSight(c) {
+			continue
+		}
+		n, p := c.OldNode, c.OldPort
+		if c.Kind == discover.Revealed {
+			n, p = c.NewNode, c.NewPort
+		}
+		if p == nil {
+			fmt.Fprintf(w, "# %v: %v %s\n", c.Kind, n.Type, name(n))
+		} else {
+			fmt.Fprintf(w, "# %v: link from %s port %d to %s port %d\n", c.Kind, name(n), p.Number, name(p.Peer.Node), p.Peer.Number)
+		}
+	}
+}
+
+// Changes returns the changes as one list.
+func (diff FabricDiff) Changes() []discover.Change {
 	changes := []discover.Change{}
 	for _, d := range diff {
 		changes = append(changes, d.Changes...)
 	}
-	return json.Marshal(changes)
+	return changes
 }
 
-func (d *NodeDiff) has(kind discover.ChangeKind) bool {
-	return slices.ContainsFunc(d.Changes, func(c discover.Change) bool { return c.Kind == kind })
+// A Listing is the JSON of ibnetdiscover and iblinkinfo: one of the first three
+// lists, and what the fabrics behind it lack.
+type Listing struct {
+	Nodes   []*discover.Node  `json:",omitzero"`
+	Ports   []LinkRow         `json:",omitzero"`
+	Changes []discover.Change `json:",omitzero"`
+	gaps
+	Baseline *gaps `json:",omitempty"`
+}
+
+type gaps struct {
+	Holes   []discover.Hole
+	Stopped string `json:",omitempty"`
+}
+
+// Of returns l with the holes of f, and of the baseline unless that is nil.
+func (l Listing) Of(f, baseline *discover.Fabric) Listing {
+	l.gaps = gapsOf(f)
+	if baseline != nil {
+		l.Baseline = new(gapsOf(baseline))
+	}
+	return l
+}
+
+func gapsOf(f *discover.Fabric) gaps {
+	g := gaps{Holes: append([]discover.Hole{}, f.Holes...)}
+	if f.Stopped != nil {
+		g.Stopped = f.Stopped.Error()
+	}
+	return g
+}
+
+func (d *NodeDiff) has(kinds discover.ChangeKind) bool {
+	return slices.ContainsFunc(d.Changes, func(c discover.Change) bool { return c.Kind&kinds != 0 })
 }
 
 // whole returns the node and its prefix if it came or went.

@@ -57,6 +57,9 @@ func (l LinkInfo) Ports(w io.Writer, ports []*discover.Port) {
 // Diff prints a diff as iblinkinfo --diff does.
 func (l LinkInfo) Diff(w io.Writer, diff FabricDiff) {
 	for _, d := range diff {
+		if !d.hasLines() {
+			continue
+		}
 		n, prefix := d.whole()
 		switch {
 		case n != nil:
@@ -77,6 +80,7 @@ func (l LinkInfo) Diff(w io.Writer, diff FabricDiff) {
 			}
 		}
 	}
+	diff.printOutOfSight(w, l.Names)
 }
 
 func (l LinkInfo) name(n *discover.Node) string { return l.Names.Name(n.GUID, n.RawDescription()) }

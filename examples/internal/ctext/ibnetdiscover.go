@@ -46,6 +46,9 @@ func TopologyDiff(w io.Writer, diff FabricDiff, text *topofile.TextOptions) {
 		}
 	}
 	for _, d := range diff {
+		if !d.hasLines() {
+			continue
+		}
 		switch n, prefix := d.whole(); {
 		case n != nil:
 			fmt.Fprintf(w, "%s%s%s", text.AppendIDs(nil, prefix, n), prefix, text.AppendNode(nil, n))
@@ -61,4 +64,5 @@ func TopologyDiff(w io.Writer, diff FabricDiff, text *topofile.TextOptions) {
 			port(newPrefix, now)
 		}
 	}
+	diff.printOutOfSight(w, text.Names)
 }
