@@ -35,6 +35,8 @@ func (f *Fabric) outlookOn(other *Fabric) *outlook {
 			}
 			switch near := f.Node(p.Peer.Node.GUID); {
 			case near == nil:
+			case near.lacksPort(p.Peer.Number):
+				gone[n] = true
 			case o.blindAt(near, p.Peer.Number):
 				o.hidden[n] = true
 			case f.Origin != nil && near == f.Origin.Node && !near.IsSwitch() && peerOf(near.Port(p.Peer.Number)) == nil:
@@ -89,7 +91,7 @@ func (o *outlook) blindAt(n *Node, number uint8) bool {
 	case o.cutOff[n]:
 		return true
 	case p == nil:
-		return n.IsSwitch() && (number <= n.Info.NumPorts || !n.Known.Has(KnownIDs))
+		return n.IsSwitch()
 	}
 	return !p.IsDown()
 }
@@ -103,6 +105,10 @@ func (o *outlook) hasBlindPort(n *Node) bool {
 	return false
 }
 
+// lacksPort reports whether n is known to have fewer ports. A file without its
+// record shows only the highest in use.
+func (n *Node) lacksPort(number uint8) bool { return n.Known.Has(KnownIDs) && number > n.Info.NumPorts }
+
 // isSettled reports whether it is known what p is cabled to, if anything.
 func isSettled(p *Port) bool { return p != nil && (p.Peer != nil || p.IsDown()) }
 
@@ -113,9 +119,7 @@ func (o *outlook) missesLink(p *Port) bool {
 		switch n := o.from.Node(end.Node.GUID); {
 		case n == nil && !o.hidden[end.Node]:
 			return false
-		case n != nil && (n.Type != end.Node.Type || isSettled(n.Port(end.Number))):
-			return false
-		case n != nil && n.Known.Has(KnownIDs) && end.Number > n.Info.NumPorts:
+		case n != nil && (n.Type != end.Node.Type || n.lacksPort(end.Number) || isSettled(n.Port(end.Number))):
 			return false
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/discover/sim"
+	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/smp"
 )
 
@@ -131,4 +132,33 @@ func TestChangeSaysWhereACableWasAndIs(t *testing.T) {
 		!strings.Contains(got.OldPeer.Node.Description, "leaf1") || !strings.Contains(got.NewPeer.Node.Description, "leaf0") {
 		t.Errorf("got %s, %v", data, err)
 	}
+}
+
+func ExampleDiff_unreachable() {
+	fab, err := sim.New(sim.NDR(), nil)
+	if err != nil {
+		panic(err)
+	}
+	defer fab.Close()
+	pp, err := mad.Open(&mad.Config{Host: fab.Host()})
+	if err != nil {
+		panic(err)
+	}
+	defer pp.Close()
+
+	before := fab.Topology()
+	fab.Node("host1").Kill() // its switch port goes down
+	fab.Node("host3").Hang() // its link stays up
+	after, err := discover.Scan(context.Background(), smp.New(pp), nil)
+	if after == nil {
+		panic(err)
+	}
+	for _, change := range discover.Diff(before, after) {
+		if change.Port() == nil {
+			fmt.Println(change.Node().Description, change.Kind)
+		}
+	}
+	// Output:
+	// host1 mlx5_0 removed
+	// host3 mlx5_0 unreachable
 }

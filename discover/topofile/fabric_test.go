@@ -104,7 +104,7 @@ func portID(p *discover.Port) string {
 
 var causes = []error{
 	discover.ErrPeerSilent, discover.ErrPlaneDown, discover.ErrLocalLinkDown, discover.ErrDuplicateGUID, discover.ErrChanged,
-	discover.ErrNoRecord, mad.ErrTimeout, mad.ErrBadReply, mad.StatusInvalidValue, umad.ErrDeviceGone,
+	discover.ErrNoRecord, mad.ErrTimeout, mad.ErrBadReply, mad.ErrNoEntry, mad.ErrWrongPort, mad.StatusInvalidValue, umad.ErrDeviceGone,
 	context.Canceled, context.DeadlineExceeded, topofile.Problem{File: "f", Line: 7, Reason: "torn"},
 }
 
