@@ -177,3 +177,36 @@ func ExampleBuilder() {
 	}
 	// Output: 0x0000000000000010 port 1 to 0x0000000000000020 port 1 at 4xNDR
 }
+
+func ExampleFindNamed() {
+	_, c, stop := simulate(sim.FatTree{Leaves: 1, HostsPerLeaf: 3})
+	defer stop()
+
+	to, err := discover.FindNamed(context.Background(), c, "host2")
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("LID", to.LID())
+	// Output: LID 3
+}
+
+func ExamplePort_Addr() {
+	_, c, stop := simulate(sim.XDR())
+	defer stop()
+
+	fabric, err := discover.Scan(context.Background(), c, nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	port, err := fabric.PortNamed("leaf0/U3")
+	if err != nil {
+		log.Fatal(err)
+	}
+	description, err := c.NodeDescription(context.Background(), port.Addr())
+	if err != nil {
+		log.Fatal(err)
+	}
+	path, _ := port.Addr().Path()
+	fmt.Println(description, "at", path)
+	// Output: MF0;leaf0:Q3400_RA/U3 at 0,3
+}

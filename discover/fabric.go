@@ -84,15 +84,6 @@ func (f *Fabric) Switches() iter.Seq[*Node] { return f.nodesWhere((*Node).IsSwit
 // Hosts yields the nodes for which [Node.IsHost] holds.
 func (f *Fabric) Hosts() iter.Seq[*Node] { return f.nodesWhere((*Node).IsHost) }
 
-// NodesNamed returns the nodes whose description is exactly description.
-// Nothing makes descriptions unique: every adapter that its host has not
-// named has the same one.
-func (f *Fabric) NodesNamed(description string) []*Node {
-	return slices.Collect(f.nodesWhere(func(n *Node) bool {
-		return n.Known.Has(KnownDescription) && (n.Description == description || n.RawDescription() == description)
-	}))
-}
-
 func (f *Fabric) nodesWhere(keep func(*Node) bool) iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
 		for _, n := range f.nodes {

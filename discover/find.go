@@ -11,13 +11,13 @@ import (
 	"github.com/go-infiniband/ib/umad"
 )
 
-// The errors that [Find] matches, beside those of a scan.
+// The errors that [Find] and [Fabric.PortNamed] match, beside those of a scan.
 var (
-	// ErrNotFound means that no port that the scan saw has the address.
-	ErrNotFound = errors.New("no port has this address")
+	// ErrNotFound means that no port that the scan saw has the address or name.
+	ErrNotFound = errors.New("no port has this address or name")
 	// ErrAmbiguous means that several ports have it, other than as the planes
 	// of one host.
-	ErrAmbiguous = errors.New("several ports have this address")
+	ErrAmbiguous = errors.New("several ports have this address or name")
 )
 
 // Resolve is [smp.Client.Resolve] for fabrics whose routing may be broken. If
@@ -124,18 +124,11 @@ func find(ctx context.Context, c *smp.Client, to mad.Addr) (_ mad.Addr, err erro
 			return to, errors.New("only a unicast LID or a GUID can be searched for")
 		}
 	}
-	f, scanErr := Scan(ctx, c, nil)
-	if f == nil {
-		return to, scanErr
-	}
-	if holes, ok := errors.AsType[*PartialError](scanErr); ok && holes.Stopped != nil {
-		return to, holes.Stopped
+	f, err := scanToEnd(ctx, c)
+	if err != nil {
+		return to, err
 	}
 	p, err := f.owner(to, pp.Plane())
-	if errors.Is(err, ErrNotFound) && scanErr != nil {
-		// Not wrapped: there is no partial result here for a caller to look for.
-		return to, fmt.Errorf("%w, but it may lie behind a hole: %s", err, scanErr.Error())
-	}
 	if err != nil {
 		return to, err
 	}
@@ -147,6 +140,25 @@ func find(ctx context.Context, c *smp.Client, to mad.Addr) (_ mad.Addr, err erro
 		to = to.OnPlane(p.Number)
 	}
 	return to.Via(path), nil
+}
+
+// scanToEnd is Scan for a search, which can use a fabric with holes but not one
+// whose scan was stopped.
+func scanToEnd(ctx context.Context, c *smp.Client) (*Fabric, error) {
+	f, err := Scan(ctx, c, nil)
+	if f == nil {
+		return nil, err
+	}
+	return f, f.Stopped
+}
+
+// notFound returns ErrNotFound, with the holes that leave it in doubt, if any.
+func notFound(holes error) error {
+	if holes == nil {
+		return ErrNotFound
+	}
+	// Not wrapped: there is no partial result here for a caller to look for.
+	return fmt.Errorf("%w, but it may lie behind a hole: %s", ErrNotFound, holes.Error())
 }
 
 // owner returns the one port that to names. Among the planes of a host, that is
@@ -162,7 +174,7 @@ func (f *Fabric) owner(to mad.Addr, preferred uint8) (*Port, error) {
 		}
 	}
 	if len(owners) == 0 {
-		return nil, ErrNotFound
+		return nil, notFound(f.Err())
 	}
 	best := owners[0]
 	if slices.ContainsFunc(f.Duplicates, func(d Duplicate) bool { return d.GUID == best.Node.GUID }) && to.GUID() != 0 {

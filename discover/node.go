@@ -89,6 +89,38 @@ func (n *Node) Ports() iter.Seq[*Port] {
 	}
 }
 
+// Endpoints yields one port for each address of n: port 0 of a switch, each port
+// of an adapter that is up, and one plane for all those of a planarized host.
+// That is the first that is up and has a LID, or else the first that is up.
+func (n *Node) Endpoints() iter.Seq[*Port] {
+	return func(yield func(*Port) bool) {
+		if n.IsSwitch() {
+			yield(n.ports[0])
+			return
+		}
+		if n.Planarized() {
+			if p := n.firstPlane(); p != nil {
+				yield(p)
+			}
+			return
+		}
+		for _, p := range n.ports {
+			if p != nil && p.IsUp() && !yield(p) {
+				return
+			}
+		}
+	}
+}
+
+func (n *Node) firstPlane() (first *Port) {
+	for p := range n.Ports() {
+		if p.IsUp() && (first == nil || !first.LID().IsUnicast() && p.LID().IsUnicast()) {
+			first = p
+		}
+	}
+	return first
+}
+
 // Switch returns what [smp.Client.LFTs] and [smp.Client.MFTs] need to read n's
 // tables. It reports false unless n is a switch whose route and SwitchInfo are
 // known, as they are after a complete scan.
@@ -96,11 +128,7 @@ func (n *Node) Switch() (smp.Switch, bool) {
 	if !n.IsSwitch() || !n.Known.Has(KnownPath|KnownSwitchInfo) {
 		return smp.Switch{}, false
 	}
-	to := mad.ToPath(n.Path)
-	if lid := n.Port(0).LID(); lid.IsUnicast() {
-		to = to.WithLID(lid)
-	}
-	return smp.Switch{Addr: to, GUID: n.GUID, NumPorts: n.Info.NumPorts, Info: *n.SwitchInfo}, true
+	return smp.Switch{Addr: n.Port(0).Addr(), GUID: n.GUID, NumPorts: n.Info.NumPorts, Info: *n.SwitchInfo}, true
 }
 
 // String returns the quoted description and the GUID. It is safe to print on

@@ -110,6 +110,34 @@ func (p *Port) Path() (mad.Path, bool) {
 	return p.Peer.Node.Path.Append(p.Peer.Number), true
 }
 
+// Addr returns an address for p's end port, with as much as is known of its GUID,
+// its LID and its route. So it serves every class, and a write to it is confirmed.
+// For a plane of a host, SMPs arrive by that plane. The address is invalid if none
+// of the three is known.
+//
+// A read trusts the address. If the fabric is old, or was scanned from another
+// port, call [mad.PortPair.Confirm] first.
+func (p *Port) Addr() mad.Addr {
+	var to mad.Addr
+	path, routed := p.Path()
+	if routed {
+		to = to.Via(path)
+	}
+	if lid := p.LID(); lid.IsUnicast() {
+		to = to.WithLID(lid)
+	}
+	if p.Node.IsSwitch() {
+		return to.WithGUID(cmp.Or(p.EndPort().GUID, p.Node.GUID))
+	}
+	if p.GUID != 0 {
+		to = to.WithGUID(p.GUID)
+	}
+	if path.Len() == 0 && p.Node.Planarized() {
+		to = to.OnPlane(p.Number)
+	}
+	return to
+}
+
 // String returns the node and the port's number.
 func (p *Port) String() string { return fmt.Sprintf("%v port %d", p.Node, p.Number) }
 

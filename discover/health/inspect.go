@@ -74,7 +74,7 @@ func duplicateGUIDs(f *discover.Fabric) []Finding {
 	owner := make(map[umad.GUID]*discover.Port, f.Len())
 	index := map[umad.GUID]int{}
 	for n := range f.Nodes() {
-		for p := range endpoints(n) {
+		for p := range n.Endpoints() {
 			first := owner[p.GUID]
 			if first == nil || p.GUID == 0 {
 				owner[p.GUID] = p

@@ -79,13 +79,13 @@ func askManagers(ctx context.Context, c *smp.Client, f *discover.Fabric) []*mana
 		}
 		m := &manager{port: p}
 		managers = append(managers, m)
-		path, ok := p.Path()
-		if !ok {
+		to := p.Addr()
+		if _, routed := to.Path(); !routed {
 			m.err = errNotScanned
 			continue
 		}
-		to := mad.ToPath(path).WithGUID(p.GUID).WithLID(p.LID())
-		jobs, asked = append(jobs, bulk.Get(to, mad.Request{Attr: &m.info})), append(asked, m)
+		jobs = append(jobs, bulk.Get(to, mad.Request{Attr: &m.info}))
+		asked = append(asked, m)
 	}
 	_ = bulk.Read(ctx, c.PortPair(), jobs) // each job holds its outcome
 	for i, m := range asked {

@@ -150,21 +150,18 @@ func (sw *sweep) plan(f *discover.Fabric, known map[PortID]*memory) {
 	}
 }
 
-// address returns the GUID and the LID of an end port.
+// address returns the address of an end port whose counters can be asked for.
 func address(end *discover.Port, lids lidMap) (mad.Addr, error) {
-	guid, lid := end.GUID, end.LID()
-	if end.Node.IsSwitch() {
-		guid = cmp.Or(guid, end.Node.GUID)
-	}
+	to := end.Addr()
 	switch {
-	case !end.Known.Has(discover.KnownLID) || guid == 0:
-		return mad.Addr{}, errNotScanned
-	case !lid.IsUnicast():
-		return mad.Addr{}, ErrNoLID
-	case lids.isShared(lid):
-		return mad.Addr{}, ErrDuplicateLID
+	case !end.Known.Has(discover.KnownLID) || to.GUID() == 0:
+		return to, errNotScanned
+	case to.LID() == 0:
+		return to, ErrNoLID
+	case lids.isShared(to.LID()):
+		return to, ErrDuplicateLID
 	}
-	return mad.ToGUID(guid).WithLID(lid), nil
+	return to, nil
 }
 
 // advance counts a port as done.
@@ -215,7 +212,7 @@ func blankReadings(n *discover.Node) []Reading {
 		}
 		return readings
 	}
-	for p := range endpoints(n) {
+	for p := range n.Endpoints() {
 		r := Reading{ID: PortID{n.GUID, p.Number}, Port: p, DataGbps: p.Rate().DataGbps()}
 		if whole, ok := p.Aggregate(); ok {
 			r.ID.Number = 1 // the one port of the host's GSI device

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/internal/nodename"
 )
 
 // SlurmOptions adjusts a topology.conf. A nil *SlurmOptions is the default.
@@ -35,7 +36,8 @@ func (o *SlurmOptions) hostName(n *discover.Node) string {
 	if !ok {
 		name = n.RawDescription()
 	}
-	return hostName(name)
+	host, _ := nodename.Host(name)
+	return host
 }
 
 // WriteSlurm writes f as a topology.conf for Slurm's topology/tree plugin. It

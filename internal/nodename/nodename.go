@@ -1,0 +1,54 @@
+// Package nodename reads the names in a node's description.
+package nodename
+
+import (
+	"regexp"
+	"strings"
+)
+
+var (
+	// hostDescription is a host, then perhaps one word with a digit, or else a
+	// device or a model and any remark.
+	hostDescription = regexp.MustCompile(
+		`^([\w-]+)(?:\.[\w.-]*)?(?:\s+(\S*\d\S*)|\s+(mlx\d_\w+|HCA-\d+|hfi1_\d+|ibp\d\w*|MT\d{4,5}|ConnectX\S*)\s.*)?$`)
+	// notAHost matches the first word of a description that no one has set, such
+	// as "MT4129 ConnectX7 Mellanox Technologies".
+	notAHost = regexp.MustCompile(`^((?i:localhost|Mellanox|NVIDIA)|MT\d{4,5})$`)
+)
+
+// Host returns "node12" and "mlx5_0" for an adapter described as
+// "node12.cluster mlx5_0". Both are empty if the description names no host.
+func Host(description string) (host, adapter string) {
+	m := hostDescription.FindStringSubmatch(strings.TrimSpace(description))
+	if m == nil || notAHost.MatchString(m[1]) {
+		return "", ""
+	}
+	return m[1], m[2] + m[3]
+}
+
+// Switch returns "leaf0" and "U2" for a managed switch described as
+// "MF0;leaf0:Q3400_RA/U2". Both are empty for any other description.
+func Switch(description string) (system, unit string) {
+	managed, ok := strings.CutPrefix(description, "MF0;")
+	if !ok {
+		return "", ""
+	}
+	system, model, _ := strings.Cut(managed, ":")
+	_, unit, _ = strings.Cut(model, "/")
+	return system, unit
+}
+
+// IsShortFor reports whether name is a short form of a description: its first
+// word, its host, or a managed switch's "leaf0/U2". "leaf0" alone means U1.
+func IsShortFor(name, description string) bool {
+	if system, unit := Switch(description); system != "" {
+		return name == system+"/"+unit || name == system && (unit == "U1" || unit == "")
+	}
+	description = strings.TrimSpace(description)
+	if name == "" || !strings.HasPrefix(description, name) {
+		return false
+	}
+	first, _, _ := strings.Cut(description, " ")
+	host, _ := Host(description)
+	return name == first || name == host
+}
