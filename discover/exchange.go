@@ -31,7 +31,7 @@ type job struct {
 
 // pump sends tasks until the queue is full or none is ready.
 func (s *scanner) pump() {
-	for s.stopped == nil && len(s.ready) > 0 && s.batch.Len() < s.maxQueued {
+	for s.stopped == nil && len(s.ready) > 0 && s.batch.Load() < s.maxQueued {
 		t := s.ready[0]
 		next, ok := t.next(s.nodeWindow)
 		if ok {
@@ -46,7 +46,7 @@ func (s *scanner) send(j job) {
 	x := s.newExchange()
 	t := j.site
 	x.job, x.path = j, t.path
-	req := mad.Request{To: t.addr(), Attr: &x.nodeInfo}
+	req := mad.Request{To: t.addr().WithGUID(t.end.GUID), Attr: &x.nodeInfo}
 	switch j.kind {
 	case readDescription:
 		req.Attr = &x.description

@@ -301,6 +301,7 @@ func (s *scanner) run() {
 	for s.stopped == nil {
 		s.pump()
 		for s.batch.Next() {
+			s.pump() // requests to dead nodes may have made room
 			s.report()
 		}
 		if s.stopped != nil {

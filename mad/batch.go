@@ -3,6 +3,8 @@ package mad
 import (
 	"context"
 	"errors"
+	"sync/atomic"
+	"time"
 )
 
 // A Batch keeps many requests in flight from one goroutine.
@@ -15,7 +17,7 @@ import (
 // The pair's windows decide what is sent when; requests to one destination
 // leave in order, except that a write first waits until its address has been
 // confirmed and the writes queued before it for that address have ended. A queued
-// request takes about 600 bytes, so bound a large job with [Batch.Len], or use
+// request takes about 600 bytes, so bound a large job with [Batch.Load], or use
 // package mad/bulk.
 //
 // A Batch is not safe for concurrent use, but any number can share a pair.
@@ -30,9 +32,13 @@ type Batch struct {
 
 	writes map[writeTarget]*writeQueue
 	shared map[sharedRead][]func([]byte, error)
+	sa     saQueue
+	// waiters counts the reads that wait in shared and in sa without a call of their own.
+	waiters int
 	// Once keyChecked, keyRefused tells whether the local port ignores our SMPs.
 	keyChecked, keyRefused bool
 
+	slow      atomic.Int32 // calls that have been set aside
 	wake      chan struct{}
 	delivered callQueue // guarded by the engine's lock
 }
@@ -49,13 +55,19 @@ func (b *Batch) Go(req Request, done func(error)) { b.start(b.newCall(req, done)
 // Len returns the number of requests whose callback has not run yet.
 func (b *Batch) Len() int { return len(b.pending) }
 
-// Next waits for a request to finish, and runs the callbacks of all that have.
-// It returns false, at once, if the batch is empty. A callback must not call it.
+// Load returns the number of requests that may need a slot in a window. That
+// leaves out those which have gone unanswered for so long that they have given
+// theirs up. A job that paces itself by Load is not held up by dead nodes.
+func (b *Batch) Load() int { return len(b.pending) + b.waiters - int(b.slow.Load()) }
+
+// Next waits for a request to finish or to give up its slot, and runs the
+// callbacks of all that have finished. It returns false, at once, if the batch is
+// empty. A callback must not call it.
 func (b *Batch) Next() bool {
 	if len(b.pending) == 0 {
 		return false
 	}
-	for b.ready.head == nil {
+	for load := b.Load(); b.ready.head == nil && b.Load() >= load; {
 		select {
 		case <-b.wake:
 			b.collect(nil)
@@ -110,6 +122,9 @@ func (b *Batch) send(c *call) {
 	case errors.Is(err, errUnresolved):
 		b.resolveFirst(c)
 		return
+	case errors.Is(err, errNoHint):
+		b.findPath(c)
+		return
 	case errors.Is(err, errNoPlane):
 		c.park()
 		b.withPlane(func() { b.resume(c, c.To) })
@@ -152,6 +167,9 @@ func (b *Batch) resume(c *call, to Addr) {
 
 func (b *Batch) refuse(c *call, err error) {
 	c.delivered, c.err = true, err
+	if c.sent > 0 {
+		c.ended = time.Now()
+	}
 	b.ready.push(c)
 }
 
@@ -178,6 +196,9 @@ func (b *Batch) collect(cause error) {
 			ours := *c
 			ours.unsure = c.unsure || (e.inFlight[c.tid] == c && !c.resting)
 			c.abandoned, b.pending[i] = true, &ours
+			if c.slow {
+				b.slow.Add(-1)
+			}
 			b.refuse(&ours, cause)
 		}
 	}
@@ -186,19 +207,17 @@ func (b *Batch) collect(cause error) {
 // finish runs the callback of a call that is ours again.
 func (b *Batch) finish(c *call) {
 	var err error
+	b.learn(c)
 	switch {
 	case c.err == nil:
 		c.decode()
-	case b.pp.smMoved(c) && c.mayRepeat():
-		c.To.lid, c.To.sl = 0, 0
-		*c = call{
-			Request: c.Request, spec: c.spec, least: c.least, batch: b, done: c.done, keep: c.keep,
-			index: c.index, queue: c.queue, unsure: c.unsure, followed: true,
-		}
-		b.send(c)
+	case b.tryAnotherWay(c):
 		return
 	default:
 		err = c.opError(c.err)
+	}
+	if observe := b.pp.cfg.Observer; observe != nil {
+		observe(b.ctx, c.exchange(err))
 	}
 
 	last := len(b.pending) - 1

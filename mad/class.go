@@ -33,6 +33,7 @@ const (
 	idPerf     = 0x04
 	idBM       = 0x05
 	idDevMgt   = 0x06
+	idMlx      = 0x0a
 	idDevAdm   = 0x10
 	idBIS      = 0x12
 	idCC       = 0x21
@@ -116,7 +117,7 @@ func (c Class) DataOffset() int {
 // keyOffset returns where the class's key lies in a MAD, or 0 if it has none.
 func (c Class) keyOffset() int {
 	switch c.ID() {
-	case idSubn, idPerf, idBM, idCC:
+	case idSubn, idPerf, idBM, idMlx, idCC:
 		return HeaderSize
 	case idSA:
 		return 36

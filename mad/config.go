@@ -2,6 +2,7 @@ package mad
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,7 +14,7 @@ import (
 
 // The defaults of a [Config].
 const (
-	DefaultTimeout    = 500 * time.Millisecond
+	DefaultTimeout    = time.Second
 	DefaultAttempts   = 4
 	DefaultSMPWindow  = 32
 	DefaultNodeWindow = 2
@@ -48,23 +49,30 @@ type Config struct {
 	Routing Routing
 	// MKeys gives the M_Key of each SMP. A [Key] serves for a whole fabric.
 	MKeys MKeys
-	// PKey is the partition of requests other than SMPs, by default the default
-	// partition. The port's full membership is used if it has one.
+	// ClassKeys gives the keys of other classes, such as congestion control and
+	// the vendor class 0x0a, for requests that bring none.
+	ClassKeys map[Class]KeyTable
+	// PKey is the partition of requests other than SMPs. The port's full
+	// membership is used if it has one. By default it is the default partition,
+	// or for a limited member of that, whichever the path to each port has.
 	PKey umad.PKey
 	// SMLID is where [ToSM] leads, instead of the subnet manager that the local
 	// port knows.
 	SMLID umad.LID
 
-	// Timeout is how long one attempt waits for its reply, up to a day.
+	// Timeout is how long a request waits before it is sent again, up to a day. A
+	// late reply to an earlier attempt still counts.
 	Timeout time.Duration
 	// Attempts is how often a request is sent before it fails with [ErrTimeout].
 	Attempts int
 
-	// SMPWindow is the most SMPs in flight, over all planes. SMPs have no flow
+	// SMPWindow is the most SMPs in flight, over all planes. One that has gone
+	// unanswered for an eighth of the timeout stops counting. SMPs have no flow
 	// control, so a larger window can make switches drop them, the subnet
 	// manager's included.
 	SMPWindow int
-	// NodeWindow is the most SMPs in flight to one address.
+	// NodeWindow is the most SMPs in flight to one GUID, by whatever routes, or
+	// to one address that has none.
 	NodeWindow int
 	// GMPWindow is the most requests of the other classes in flight. At most 4
 	// go to one port. Subnet administration has up to 16 more.
@@ -72,6 +80,10 @@ type Config struct {
 
 	// Logger receives a debug record for each attempt. Nil logs nothing.
 	Logger *slog.Logger
+	// Observer, if set, is told of each request as it ends, with the context of its
+	// caller and on that goroutine. It also sees the requests that the SDK makes to
+	// resolve and confirm an address. It must be safe for concurrent use.
+	Observer func(context.Context, Exchange)
 }
 
 // withDefaults checks c, which may be nil, and fills in its defaults.
@@ -85,9 +97,13 @@ func (c *Config) withDefaults() (Config, error) {
 	out.SMPWindow = cmp.Or(out.SMPWindow, DefaultSMPWindow)
 	out.NodeWindow = cmp.Or(out.NodeWindow, DefaultNodeWindow)
 	out.GMPWindow = cmp.Or(out.GMPWindow, DefaultGMPWindow)
-	out.PKey = cmp.Or(out.PKey, umad.DefaultPKey)
 	if out.MKeys == nil {
 		out.MKeys = Key(0)
+	}
+	for class := range out.ClassKeys {
+		if class.isSMP() || class.keyOffset() == 0 {
+			return out, fmt.Errorf("class %#02x takes no key from ClassKeys", class.ID())
+		}
 	}
 	windows := []int{out.SMPWindow, out.NodeWindow, out.GMPWindow}
 	switch {
@@ -99,6 +115,22 @@ func (c *Config) withDefaults() (Config, error) {
 		return out, fmt.Errorf("invalid routing %v", out.Routing)
 	}
 	return out, nil
+}
+
+// patience returns how long a request waits in all.
+func (c *Config) patience() time.Duration { return patience(c.Timeout, c.Attempts) }
+
+func patience(timeout time.Duration, attempts int) time.Duration {
+	return timeout * min(time.Duration(attempts), maxTimeout/timeout)
+}
+
+// A KeyTable holds the keys of one class, for [Config.ClassKeys].
+type KeyTable struct {
+	// Ports holds keys by port GUID. If it has any, a request to a bare LID first
+	// asks the subnet administrator whose LID that is.
+	Ports map[umad.GUID]Key
+	// Default is the key of every other port.
+	Default Key
 }
 
 // MKeys gives the M_Key that a node expects. It is called for every SMP,

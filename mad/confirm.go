@@ -51,7 +51,7 @@ func (b *Batch) confirm(req *Request, done func(Addr, error)) {
 			done(to, err)
 		case class.isSMP() && b.pp.smiErr != nil:
 			done(to, b.pp.smiErr)
-		case class.isSMP() && b.pp.Direct():
+		case class.isSMP() && b.pp.isDirect(b.ctx):
 			b.walkAnyPlane(named, func(hops []Hop, err error) {
 				if err == nil {
 					to = hops[len(hops)-1].Addr.Then(beyond)
@@ -120,7 +120,7 @@ func checkLID(port *PortInfo, lid umad.LID) error {
 
 // confirmLID checks that what is sent to the LID of to reaches its GUID.
 func (b *Batch) confirmLID(to Addr, write bool, done func(error)) {
-	if local := b.pp.local.Load(); to.GUID() == local.GUID && b.pp.refresh(local).LID == to.lid {
+	if local := b.pp.local.Load(); to.GUID() == local.GUID && b.pp.refresh(b.ctx, local).LID == to.lid {
 		done(nil) // it never leaves the port
 		return
 	}
@@ -132,7 +132,7 @@ func (b *Batch) confirmLID(to Addr, write bool, done func(error)) {
 			b.askPort(to, 0, done)
 		default:
 			b.walkPlanes(to, write, func(err error) {
-				if errors.Is(err, ErrTimeout) && !b.pp.Direct() {
+				if errors.Is(err, ErrTimeout) && !b.pp.isDirect(b.ctx) {
 					b.askPort(to, 0, done) // a switch can forward although it does not answer
 				} else {
 					done(err)
@@ -151,8 +151,8 @@ func (b *Batch) withSMPs(done func(usable bool)) {
 		done(b.pp.smiErr == nil && !b.keyRefused)
 		return
 	}
-	b.share(Request{To: ToPath(Path{}).OnPlane(b.pp.Plane()), Attr: new(NodeInfo), Attempts: 2}, func(err error) {
-		b.keyChecked, b.keyRefused = true, errors.Is(err, ErrTimeout)
+	b.share(Request{To: ToPath(Path{}).OnPlane(b.pp.Plane()), Attr: new(NodeInfo), Attempts: 1}, func(err error) {
+		b.keyChecked, b.keyRefused = true, errors.Is(err, ErrTimeout) || errors.Is(err, ErrLocalRefusal)
 		done(!b.keyRefused)
 	})
 }
@@ -192,7 +192,7 @@ func (b *Batch) askSAForOwner(to Addr, done func(error)) {
 		Attr: Spec{Class: ClassSA, ID: 0x0011, Name: "NodeRecord", Size: 108},
 		Data: []byte{byte(to.lid >> 8), byte(to.lid)},
 	}
-	b.Go(Request{To: ToSM(), Method: MethodGetTable, Attr: records, ComponentMask: lidMask}, func(err error) {
+	b.askSA(Request{Method: MethodGetTable, Attr: records, ComponentMask: lidMask}, func(err error) {
 		if err != nil {
 			done(err)
 			return

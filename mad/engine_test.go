@@ -54,7 +54,8 @@ func TestTimeouts(t *testing.T) {
 				for _, x := range h.take() {
 					tids[binary.BigEndian.Uint32(x.Data[12:])] = true
 				}
-				if len(tids) != mad.DefaultAttempts {
+				// Unless the kernel says that it has forgotten an id, it may refuse it.
+				if want := map[string]int{"reported": 1, "silent": mad.DefaultAttempts}[name]; len(tids) != want {
 					t.Errorf("%d different transaction ids", len(tids))
 				}
 				wantErr(t, pp.Set(t.Context(), via(1), new(mad.PortInfo), 1), "SubnSet", mad.ErrTimeout, mad.ErrOutcomeUnknown)

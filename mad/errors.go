@@ -21,6 +21,12 @@ var (
 	// ErrOutcomeUnknown accompanies another cause when a request that changes
 	// its receiver may have been carried out all the same.
 	ErrOutcomeUnknown = errors.New("the change may or may not have been made")
+	// ErrNoSM means that no subnet manager runs, as far as the local port can tell.
+	ErrNoSM = errors.New("no subnet manager")
+	// ErrNoPath means that the subnet administrator knows no way to a port.
+	ErrNoPath = errors.New("no port has this address, or none shares a partition with this one in which either is a full member")
+	// ErrLocalRefusal means that the local adapter refused an SMP to itself.
+	ErrLocalRefusal = errors.New("the local adapter refused the SMP: the M_Key is wrong, the function is restricted, or the firmware has failed")
 	// ErrLIDRouted means that an SMP without a direct route was refused, since
 	// the pair sends only direct ones. Package smp finds the route.
 	ErrLIDRouted = errors.New("this port sends SMPs by direct route only; resolve the address with smp.Client.Resolve")
@@ -34,6 +40,7 @@ var ErrPartial = umad.ErrPartial
 // An OpError is the failure of one request. Every error from
 // [PortPair.Do] and [Batch.Go] has this type.
 type OpError struct {
+	Device   string // the local one
 	Class    Class
 	Method   Method
 	Attr     string // the attribute's name
@@ -43,9 +50,12 @@ type OpError struct {
 	Err      error // the cause
 }
 
-// Error names the method, the attribute, the destination and the cause.
+// Error names the device, the method, the attribute, the destination and the cause.
 func (e *OpError) Error() string {
 	var b strings.Builder
+	if e.Device != "" {
+		b.WriteString(e.Device + ": ")
+	}
 	fmt.Fprintf(&b, "%v%v(%s", e.Class, e.Method, e.Attr)
 	if e.Modifier != 0 {
 		fmt.Fprintf(&b, ", %#x", e.Modifier)

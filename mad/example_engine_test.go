@@ -38,7 +38,7 @@ func ExamplePortPair_Get() {
 	fmt.Println(errors.Is(err, mad.ErrTimeout), err)
 	// Output:
 	// plane 3 leads to MF0;leaf0:Q3400_RA/U3
-	// true SubnGet(NodeDescription) to path 0,3,99: no reply (4 attempts)
+	// true smi0: SubnGet(NodeDescription) to path 0,3,99: no reply (4 attempts)
 }
 
 func ExampleBatch() {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/fstest"
 	"time"
@@ -23,11 +24,16 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type fakeHost struct {
 	// answer is called for each packet sent; by default it replies at once.
 	answer func(*exchange)
+	// refuse, if set, gives the error with which a packet is not sent.
+	refuse func(*exchange) error
+	// hung, if set, holds up every read of sysfs until it is closed.
+	hung atomic.Pointer[chan struct{}]
 
 	mu        sync.Mutex
 	files     fstest.MapFS
 	umads     int
 	conns     map[string]*fakeConn
+	opens     map[string]int
 	sent      []*exchange
 	forbidden map[string]bool
 }
@@ -62,7 +68,7 @@ func (h *fakeHost) addPort(device string, port int, guid uint64, rate string, ca
 		"state": "4: ACTIVE", "phys_state": "5: LinkUp", "lid": fmt.Sprintf("%#x", localLID), "lid_mask_count": "0",
 		"sm_lid": fmt.Sprintf("%#x", smLID), "sm_sl": "0", "rate": rate, "cap_mask": fmt.Sprintf("0x%08x", caps),
 		"link_layer": "InfiniBand", "gids/0": "fec0:0000:0000:0007:" + colons,
-		"pkeys/0": "0x8003", "pkeys/1": "0x7fff", "pkeys/2": "0x0000",
+		"pkeys/0": "0x8003", "pkeys/1": "0xffff", "pkeys/2": "0x0000",
 	} {
 		h.write(fmt.Sprintf("infiniband/%s/ports/%d/%s", device, port, name), value)
 	}
@@ -76,13 +82,16 @@ func (h *fakeHost) write(name, value string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.files == nil {
-		h.files, h.conns = fstest.MapFS{}, map[string]*fakeConn{}
+		h.files, h.conns, h.opens = fstest.MapFS{}, map[string]*fakeConn{}, map[string]int{}
 	}
 	h.files["class/"+name] = &fstest.MapFile{Data: []byte(value + "\n")}
 }
 
 // Open makes h its own sysfs.
 func (h *fakeHost) Open(name string) (fs.File, error) {
+	if hung := h.hung.Load(); hung != nil {
+		<-*hung
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.files.Open(name)
@@ -96,7 +105,10 @@ func (h *fakeHost) host() *umad.Host {
 			return nil, fs.ErrPermission
 		}
 		c := &fakeConn{host: h, name: name, in: make(chan umad.Packet, 1024), dead: make(chan struct{})}
-		h.conns[name] = c
+		h.opens[name]++
+		if h.opens[name] != 2 || name == "umad0" && h.umads > 1 { // a port's second file is for SMPs of no hops
+			h.conns[name] = c
+		}
 		return c, nil
 	}}
 }
@@ -150,10 +162,14 @@ func (c *fakeConn) Send(packets []umad.Packet) (int, error) {
 	if c.refuse != nil {
 		return 0, c.refuse
 	}
-	for _, p := range packets {
+	for i, p := range packets {
 		p.Data = slices.Clone(p.Data)
 		c.host.mu.Lock()
 		x := &exchange{Packet: p, conn: c, agent: c.agents[p.Agent]}
+		if c.host.refuse != nil && c.host.refuse(x) != nil {
+			c.host.mu.Unlock()
+			return i, c.host.refuse(x)
+		}
 		c.host.sent = append(c.host.sent, x)
 		c.host.mu.Unlock()
 		if c.host.answer == nil {

@@ -71,3 +71,6 @@ func (pp *PortPair) Format(f fmt.State, verb rune) { format.Opaque(f, verb, pp) 
 
 // Format prints only the type, since the fields lead to keys.
 func (b *Batch) Format(f fmt.State, verb rune) { format.Opaque(f, verb, b) }
+
+// Format prints the fields, and under no verb a key.
+func (t *KeyTable) Format(f fmt.State, verb rune) { format.Pointer(f, verb, t) }

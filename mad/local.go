@@ -2,7 +2,7 @@ package mad
 
 import (
 	"cmp"
-	"errors"
+	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -11,76 +11,115 @@ import (
 	"github.com/go-infiniband/ib/umad"
 )
 
+// sysfsPatience is the longest wait for a read of sysfs. Most of its files ask
+// the firmware, which can hang for a minute.
+const sysfsPatience = 2 * time.Second
+
+// A sysfsRead is a read that runs once, on a goroutine of its own, so that its
+// callers can stop waiting for it.
+type sysfsRead[T any] struct {
+	read func() T
+
+	once   sync.Once
+	giveUp time.Time
+	done   chan struct{}
+	value  T
+}
+
+// get starts the read if need be, and reports false if it does not end in time.
+func (r *sysfsRead[T]) get(ctx context.Context) (value T, ok bool) {
+	r.once.Do(func() {
+		r.giveUp, r.done = time.Now().Add(sysfsPatience), make(chan struct{})
+		go func() {
+			defer close(r.done)
+			r.value = r.read()
+		}()
+	})
+	select {
+	case <-r.done:
+		return r.value, true
+	default:
+	}
+	ctx, cancel := context.WithDeadline(ctx, r.giveUp)
+	defer cancel()
+	select {
+	case <-r.done:
+		return r.value, true
+	case <-ctx.Done():
+		return value, false
+	}
+}
+
 // A localPort is what sysfs said of the GSI port at one time. Reading it costs
 // firmware queries, so it is read again only when a request has failed.
 type localPort struct {
 	umad.Port
-	pkeys func() []umad.PKey // read on first use: SMPs need none, and each costs a query
-	pkey  umad.PKey          // of requests that name none
 	read  time.Time
+	pkey  umad.PKey              // of requests that name none
+	pkeys sysfsRead[[]umad.PKey] // read on first use: SMPs need none, and each costs a query
+	next  sysfsRead[*localPort]  // what sysfs says when it is next asked
 }
 
-func readLocalPort(cfg *Config, port umad.Port) *localPort {
-	pkeys := sync.OnceValue(func() []umad.PKey {
-		table, _ := cfg.Host.PKeys(port) // the part that could be read is still of use
+// setLocal makes port the pair's view of its GSI port.
+func (pp *PortPair) setLocal(port umad.Port) *localPort {
+	host := pp.cfg.Host
+	port.SMLID = cmp.Or(pp.cfg.SMLID, port.SMLID)
+	l := &localPort{Port: port, pkey: cmp.Or(pp.cfg.PKey, umad.DefaultPKey), read: time.Now()}
+	l.pkeys.read = func() []umad.PKey {
+		table, _ := host.PKeys(port) // the part that could be read is still of use
 		return table
-	})
-	port.SMLID = cmp.Or(cfg.SMLID, port.SMLID)
-	return &localPort{Port: port, pkeys: pkeys, pkey: cfg.PKey, read: time.Now()}
+	}
+	l.next.read = func() *localPort {
+		fresh, err := host.Port(port.Device, port.Number)
+		if err != nil {
+			fresh = port // the device has gone, and what is known is kept
+		}
+		return pp.setLocal(fresh)
+	}
+	pp.local.Store(l)
+	return l
 }
 
-// pkeyIndex returns the slot of a partition, by default that of the Config,
-// with full membership preferred.
-func (l *localPort) pkeyIndex(key umad.PKey) (uint16, error) {
+// pkeyIndex returns the slot of a partition, by default that of the Config, and
+// the key in it. Full membership is preferred.
+func (l *localPort) pkeyIndex(ctx context.Context, key umad.PKey) (uint16, umad.PKey, error) {
+	table, ok := l.pkeys.get(ctx)
+	if !ok {
+		return 0, 0, cmp.Or(ctx.Err(), fmt.Errorf("port %d does not tell its P_Keys: has its firmware hung?", l.Number))
+	}
 	partition := cmp.Or(key, l.pkey).Partition()
 	for _, want := range [...]umad.PKey{partition | 0x8000, partition} {
-		if i := slices.Index(l.pkeys(), want); i >= 0 {
-			return uint16(i), nil
+		if i := slices.Index(table, want); i >= 0 {
+			return uint16(i), want, nil
 		}
 	}
-	if len(l.pkeys()) == 0 && partition == umad.DefaultPKeyLimited {
-		return 0, nil
+	if len(table) == 0 && partition == umad.DefaultPKeyLimited {
+		return 0, umad.DefaultPKey, nil
 	}
-	return 0, fmt.Errorf("%s port %d is not a member of partition %v", l.Device, l.Number, partition)
+	return 0, 0, fmt.Errorf("%s port %d is not a member of partition %v", l.Device, l.Number, partition)
 }
 
-// Local returns the GSI port as sysfs shows it now, or as it last did if the
-// device has gone. Later requests use what it finds.
-func (pp *PortPair) Local() umad.Port { return pp.refresh(pp.local.Load()).Port }
-
-// refresh reads the local port again, unless that has happened since stale was
-// read. If the port cannot be read, what is known is kept.
-func (pp *PortPair) refresh(stale *localPort) *localPort {
-	pp.refreshing.Lock()
-	defer pp.refreshing.Unlock()
-	if current := pp.local.Load(); current != stale {
-		return current
-	}
-	port, err := pp.cfg.Host.Port(stale.Device, stale.Number)
-	if err != nil {
-		return stale
-	}
-	fresh := readLocalPort(&pp.cfg, port)
-	pp.local.Store(fresh)
-	return fresh
+// gid returns the GID of a port of the local subnet.
+func (l *localPort) gid(guid umad.GUID) umad.GID {
+	return umad.NewGID(cmp.Or(l.GID.Prefix(), umad.DefaultSubnetPrefix), guid)
 }
 
-// smMoved reports whether a failed call is worth sending again because it was
-// for the subnet manager, and that now has another LID. A host that no longer
-// runs one is silent, or its kernel answers that it has no such agent.
-//
-// Any other timeout of a GMP may mean that the P_Key table has changed, so it
-// too has the port read again, at most once a second.
-func (pp *PortPair) smMoved(c *call) bool {
-	timedOut := errors.Is(c.err, ErrTimeout)
-	switch {
-	case c.local == nil || c.followed:
-	case c.To.name == nameSM && c.To.route == routeNone:
-		if timedOut || errors.Is(c.err, StatusUnsupportedAttribute) {
-			return pp.refresh(c.local).SMLID != c.To.lid
-		}
-	case timedOut && !c.Class.isSMP() && time.Since(c.local.read) > time.Second:
-		pp.refresh(c.local)
+// locateSM gives an address made by ToSM the LID and SL that the port knows.
+func (l *localPort) locateSM(to Addr) (Addr, error) {
+	if !l.SMLID.IsUnicast() {
+		return to, fmt.Errorf("%w: %s port %d knows no subnet manager: is one running, and the link up?", ErrNoSM, l.Device, l.Number)
 	}
-	return false
+	to.lid, to.sl = l.SMLID, cmp.Or(to.sl, l.SMSL)
+	return to, nil
+}
+
+// Local returns the GSI port as sysfs shows it now. If the device has gone, or
+// takes more than two seconds to tell, it returns the port as it last was. Later
+// requests use what it finds.
+func (pp *PortPair) Local() umad.Port { return pp.refresh(context.Background(), pp.local.Load()).Port }
+
+// refresh reads the local port again, unless that has happened since stale was read.
+func (pp *PortPair) refresh(ctx context.Context, stale *localPort) *localPort {
+	stale.next.get(ctx)
+	return pp.local.Load()
 }

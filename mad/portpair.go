@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,11 +19,12 @@ import (
 // It is safe for concurrent use, and pipelines the requests of all its callers
 // within the windows of its [Config].
 type PortPair struct {
-	cfg    Config
-	mkey   func(*umad.Port, Addr) Key // in place of cfg.MKeys, which fmt would print
-	pair   umad.Pair
-	direct bool
-	engine *engine
+	cfg       Config
+	mkey      func(*umad.Port, Addr) Key // in place of cfg.MKeys, which fmt would print
+	classKeys func(Class) KeyTable       // likewise
+	pair      umad.Pair
+	direct    bool
+	engine    *engine
 
 	gsi    *lane
 	smi    []*lane
@@ -32,8 +32,9 @@ type PortPair struct {
 	plane  atomic.Uint32 // the default one
 	probed atomic.Bool
 
-	local      atomic.Pointer[localPort]
-	refreshing sync.Mutex
+	local    atomic.Pointer[localPort]
+	paths    pathHints
+	needsGRH atomic.Bool
 }
 
 // Open opens the pair that cfg selects. A nil cfg selects the best one of this
@@ -84,6 +85,13 @@ func (pp *PortPair) openLanes(plane uint8) (lanes []*lane, err error) {
 			}
 			lanes = append(lanes, l)
 		}
+		if err := l.openZeroHop(pp.cfg.Host); err != nil {
+			unusable = cmp.Or(unusable, err)
+			continue
+		}
+		if l.zeroHop != l {
+			lanes = append(lanes, l.zeroHop)
+		}
 		pp.smi = append(pp.smi, l)
 	}
 	switch {
@@ -121,9 +129,14 @@ func (pp *PortPair) smiPorts(named uint8) ([]umad.Port, error) {
 func (pp *PortPair) start(lanes []*lane) {
 	_, oneKey := pp.cfg.MKeys.(Key)
 	pp.mkey, pp.cfg.MKeys = pp.cfg.MKeys.MKey, nil
+	tables := make(map[uint8]KeyTable)
+	for class, table := range pp.cfg.ClassKeys {
+		tables[class.ID()] = table
+	}
+	pp.classKeys, pp.cfg.ClassKeys = func(c Class) KeyTable { return tables[c.ID()] }, nil
 	needsDirect := pp.pair.Planarized() || pp.pair.GSI.ReportedRate.IsXDR() || !oneKey
 	pp.direct = pp.cfg.Routing == RoutingDirect || (pp.cfg.Routing == RoutingAuto && needsDirect)
-	pp.local.Store(readLocalPort(&pp.cfg, pp.pair.GSI))
+	pp.setLocal(pp.pair.GSI)
 	pp.engine = startEngine(&pp.cfg, lanes)
 	if len(pp.smi) > 0 {
 		pp.plane.Store(uint32(pp.smi[0].port.Number))
@@ -137,14 +150,16 @@ func (pp *PortPair) Pair() umad.Pair {
 
 // Direct reports whether SMPs must have a direct route; see [Routing]. If so,
 // the others fail with [ErrLIDRouted].
-func (pp *PortPair) Direct() bool {
+func (pp *PortPair) Direct() bool { return pp.isDirect(context.Background()) }
+
+func (pp *PortPair) isDirect(ctx context.Context) bool {
 	if pp.direct || pp.cfg.Routing != RoutingAuto {
 		return pp.direct
 	}
 	// A port that was down may have come up at XDR since.
 	local := pp.local.Load()
 	if local.State == umad.StateDown {
-		local = pp.refresh(local)
+		local = pp.refresh(ctx, local)
 	}
 	return local.ReportedRate.IsXDR()
 }
@@ -194,5 +209,5 @@ func (pp *PortPair) do(ctx context.Context, req Request, keep *Message) (err err
 }
 
 // Close releases the devices. Requests in progress, and later ones, fail with
-// an error that matches [io/fs.ErrClosed].
+// an error that matches [io/fs.ErrClosed]. It does not wait for hung firmware.
 func (pp *PortPair) Close() error { return pp.engine.close() }

@@ -149,7 +149,8 @@ func TestMKeysDifferByNodeAndStayHidden(t *testing.T) {
 
 func TestPKeyChoice(t *testing.T) {
 	h := classicHost()
-	pp := h.open(t, mad.Config{})
+	h.write("infiniband/mlx5_0/ports/1/pkeys/1", "0x7fff")
+	pp := h.open(t, mad.Config{PKey: umad.DefaultPKey})
 	index := func(to mad.Addr) uint16 {
 		must(t, pp.Get(t.Context(), to, counters(), 0))
 		return h.take()[0].Addr.PKeyIndex

@@ -1,6 +1,7 @@
 package mad
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -49,7 +50,7 @@ func (e *engine) failLane(l *lane, err error) {
 	}
 }
 
-// receive matches a packet with its call. Late and duplicate replies match none.
+// receive matches a packet with its call. Duplicate replies match none.
 func (e *engine) receive(l *lane, p *umad.Packet) {
 	reply := Message(p.Data)
 	h := reply.Header()
@@ -58,7 +59,9 @@ func (e *engine) receive(l *lane, p *umad.Packet) {
 		return
 	}
 	if p.TimedOut {
-		e.retire(c)
+		// The kernel has forgotten the id, and takes a late reply to any attempt
+		// that has it again.
+		c.sameTID = !c.mayGetRMPP()
 		e.retry(c, ErrTimeout)
 		return
 	}
@@ -70,16 +73,19 @@ func (e *engine) receive(l *lane, p *umad.Packet) {
 	if status&StatusBusy != 0 && c.busy < maxBusy {
 		// The call keeps its slot, so that nothing else presses the node.
 		c.resting = true
-		if e.setDeadline(c, time.Now().Add(min(firstBusyWait<<c.busy, c.Timeout))) {
+		c.deadline = time.Now().Add(min(firstBusyWait<<c.busy, c.Timeout))
+		if e.watch(c) {
 			signal(e.wake)
 		}
 		c.busy++
 		return
 	}
+	if err != nil {
+		e.retry(c, err)
+		return
+	}
 	e.retire(c)
 	switch {
-	case err != nil:
-		e.retry(c, err)
 	case status&StatusRedirect != 0 && !c.Class.isSMP():
 		if err := c.redirect(reply); err != nil {
 			e.deliver(c, err)
@@ -119,8 +125,11 @@ func (c *call) redirect(reply Message) error {
 	if to.QP == 0 {
 		to.QP = gsiQP
 	}
+	if c.withGRH {
+		to.GRH.GID = cmp.Or(info.RedirectGID, c.remote.GRH.GID)
+	}
 	var err error
-	to.PKeyIndex, err = c.local.pkeyIndex(info.RedirectPKey)
+	to.PKeyIndex, _, err = c.local.pkeyIndex(c.batch.ctx, info.RedirectPKey) // routing has read the table
 	if err != nil {
 		return fmt.Errorf("%w: %w", StatusRedirect, err)
 	}

@@ -23,7 +23,7 @@ type Request struct {
 	// Class overrides the class of Attr.
 	Class Class
 	// Key goes into the header, and is refused in a class that has no room for
-	// it. In an SMP, zero leaves the choice to [Config.MKeys].
+	// it. Zero leaves the choice to [Config.MKeys] or [Config.ClassKeys].
 	Key Key
 	// ComponentMask marks the fields of Attr that count, in [ClassSA].
 	ComponentMask uint64
@@ -31,9 +31,9 @@ type Request struct {
 	// Timeout and Attempts override those of the [Config]. One timeout must
 	// cover the whole of an RMPP transfer.
 	//
-	// A write, such as a Set or a Delete, is sent once, whatever the Config says,
-	// and fails with [ErrOutcomeUnknown] if it goes unanswered. Give it more
-	// Attempts only if doing it twice is the same as doing it once.
+	// A write, such as a Set or a Delete, is sent once, and waits as long as all
+	// the attempts of a read. Unanswered, it fails with [ErrOutcomeUnknown]. Give it
+	// more Attempts only if doing it twice is the same as doing it once.
 	Timeout  time.Duration
 	Attempts int
 }
@@ -57,35 +57,43 @@ type call struct {
 	dest   *destination
 	agent  umad.AgentID
 	remote umad.Address
+	key    Key // as sent
+	// withGRH adds a global route header. That and a key for each port need the
+	// destination's GUID, and askedPath says that the SA has been asked for it.
+	withGRH, needsGUID, askedPath bool
 
 	msg  Message // the request, then the reply
 	buf  [umad.MADSize]byte
 	next *call // in a callQueue
 
-	tid       uint32
-	deadline  time.Time
-	resting   bool   // waiting out a busy status
-	epoch     uint32 // the window's, when the first attempt was sent
-	sent      int
-	failures  int // attempts that got no usable reply
-	busy      int
-	redirects int
-	lost      bool // an attempt timed out
-	unsure    bool // an attempt may have been carried out without our knowing
-	followed  bool // sent again after the subnet manager moved
-	delivered bool
-	abandoned bool // the batch no longer waits for it
-	err       error
+	tid          uint32
+	sameTID      bool      // the next attempt keeps it
+	deadline     time.Time // of the attempt
+	slowAt       time.Time // when to set the call aside; zero once that is done
+	slow         bool      // it has been set aside
+	began, ended time.Time
+	resting      bool   // waiting out a busy status
+	epoch        uint32 // the window's, when the first attempt was sent
+	sent         int
+	failures     int // attempts that got no usable reply
+	busy         int
+	redirects    int
+	lost         bool // an attempt timed out
+	unsure       bool // an attempt may have been carried out without our knowing
+	followed     bool // sent again after the subnet manager moved
+	delivered    bool
+	abandoned    bool // the batch no longer waits for it
+	err          error
 }
 
 // describe fills in what c asks for, so that even its refusal can be named, and
 // refuses what cannot be sent as given.
 func (c *call) describe(cfg *Config) error {
 	c.Method = cmp.Or(c.Method, MethodGet)
-	c.Timeout = min(cmp.Or(c.Timeout, cfg.Timeout), maxTimeout)
-	if c.Method.changes() {
-		c.Attempts = cmp.Or(c.Attempts, 1)
+	if c.Method.changes() && (c.Attempts == 0 || c.Attempts == 1) {
+		c.Attempts, c.Timeout = 1, cmp.Or(c.Timeout, cfg.patience())
 	}
+	c.Timeout = min(cmp.Or(c.Timeout, cfg.Timeout), maxTimeout)
 	c.Attempts = cmp.Or(c.Attempts, cfg.Attempts)
 	if c.Attr == nil {
 		return badRequest("the request has no attribute")
@@ -162,9 +170,6 @@ func (c *call) encode() error {
 		BaseVersion: baseVersion, ClassID: c.Class.ID(), ClassVersion: c.Class.Version(),
 		Method: c.Method, AttrID: c.spec.ID, Modifier: c.Modifier,
 	}
-	if off := c.Class.keyOffset(); off != 0 {
-		binary.BigEndian.PutUint64(m[off:], uint64(c.Key))
-	}
 	switch {
 	case c.isDirected():
 		h.ClassID, h.ClassSpecific = idDirected, uint16(c.To.path.Len())
@@ -184,6 +189,12 @@ func (c *call) encode() error {
 	if c.hasPayload() {
 		c.Attr.Encode(m.data(c.Class, c.spec.Offset))
 	}
+	if off := c.Class.keyOffset(); c.key != 0 {
+		if m.uint(off, 8) != 0 {
+			return badRequest("the attribute lies where the key goes")
+		}
+		binary.BigEndian.PutUint64(m[off:], uint64(c.key))
+	}
 	c.msg = m
 	return nil
 }
@@ -197,6 +208,21 @@ func (c *call) hasPayload() bool {
 		return c.Method != MethodGet
 	}
 	return true
+}
+
+// mayGetRMPP reports whether the reply to c may come by RMPP. The kernel swallows
+// such a reply if it has seen its transaction id before, so each attempt needs its own.
+func (c *call) mayGetRMPP() bool {
+	return c.Class.HasRMPP() && (c.Class.ID() != idSA || c.Method.isTable())
+}
+
+// wait returns how long the next attempt waits. One that cannot take the replies
+// to those before it makes up for that by waiting, at the last, as long as all.
+func (c *call) wait() time.Duration {
+	if c.mayGetRMPP() && c.failures == c.Attempts-1 {
+		return patience(c.Timeout, c.Attempts)
+	}
+	return c.Timeout
 }
 
 // mayRepeat reports whether c can be sent once more without acting twice.
@@ -256,13 +282,25 @@ func (c *call) opError(cause error) error {
 	if c.unsure && c.Method.changes() {
 		cause = fmt.Errorf("%w; %w", cause, ErrOutcomeUnknown)
 	}
-	name := c.spec.Name
-	if name == "" {
-		name = fmt.Sprintf("attribute %#04x", uint16(c.spec.ID))
-	}
 	return &OpError{
-		Class: c.Class, Method: c.Method, Attr: name, Modifier: c.Modifier, To: c.To, Attempts: c.sent, Err: cause,
+		Device: c.device(), Class: c.Class, Method: c.Method, Attr: c.attrName(), Modifier: c.Modifier,
+		To: c.To, Attempts: c.sent, Err: cause,
 	}
+}
+
+func (c *call) attrName() string {
+	if c.spec.Name == "" {
+		return fmt.Sprintf("attribute %#04x", uint16(c.spec.ID))
+	}
+	return c.spec.Name
+}
+
+// device names the local device of c.
+func (c *call) device() string {
+	if c.lane != nil {
+		return c.lane.port.Device
+	}
+	return c.batch.pp.pair.GSI.Device
 }
 
 // A callQueue is a first-in, first-out list of calls.

@@ -1,6 +1,7 @@
 package mad
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -10,16 +11,19 @@ import (
 const (
 	gsiQP   = 1
 	gsiQKey = 0x80010000
+	// saGUID stands for the subnet administrator in a GRH.
+	saGUID = 0x0200000000000002
 )
 
 // The reasons for which a call must wait for others.
 var (
 	errUnresolved = errors.New("the address needs a LID from the subnet administrator")
+	errNoHint     = errors.New("the LID needs a GUID or a partition from the subnet administrator")
 	errNoPlane    = errors.New("the default plane has not been chosen")
 )
 
-// route chooses the lane, the window, the agent and the wire address of a call.
-// The class alone picks the device.
+// route chooses the lane, the window, the agent, the key and the wire address of
+// a call. The class alone picks the device.
 func (pp *PortPair) route(c *call) (err error) {
 	c.local = pp.local.Load()
 	if c.Class.isSMP() {
@@ -28,7 +32,7 @@ func (pp *PortPair) route(c *call) (err error) {
 		err = pp.routeGMP(c)
 	}
 	if err == nil {
-		c.agent, err = c.lane.agent(agentKey{c.Class, c.isDirected()})
+		c.agent, err = c.lane.agent(agentKey{class: c.Class, directed: c.isDirected()})
 	}
 	return err
 }
@@ -42,19 +46,23 @@ func (pp *PortPair) routeSMP(c *call) (err error) {
 	switch {
 	case c.To.route == routeVia:
 		c.remote = umad.Address{LID: umad.PermissiveLID}
-	case pp.Direct():
+		if c.To.path.Len() == 0 {
+			c.lane = c.lane.zeroHop
+		}
+	case pp.isDirect(c.batch.ctx):
 		return ErrLIDRouted
 	default:
 		if c.To.route == routeThen {
-			c.local = pp.refresh(c.local) // the reply comes back to the local LID
+			c.local = pp.refresh(c.batch.ctx, c.local) // the reply comes back to the local LID
 		}
 		if err := pp.needLID(c); err != nil {
 			return err
 		}
 		c.remote = umad.Address{LID: c.To.lid}
 	}
-	if c.Key == 0 {
-		c.Key = pp.mkey(&c.lane.port, c.To)
+	c.key = c.Key
+	if c.key == 0 {
+		c.key = pp.mkey(&c.lane.port, c.To)
 	}
 	return nil
 }
@@ -70,13 +78,70 @@ func (pp *PortPair) routeGMP(c *call) error {
 	if err := pp.needLID(c); err != nil {
 		return err
 	}
-	index, err := c.local.pkeyIndex(c.To.pkey)
+	c.withGRH = c.withGRH || pp.needsGRH.Load()
+	keys := pp.classKeys(c.Class)
+	c.needsGUID = c.withGRH || c.Key == 0 && len(keys.Ports) > 0
+	hint, err := pp.hint(c)
 	if err != nil {
-		c.local = pp.refresh(c.local)
-		index, err = c.local.pkeyIndex(c.To.pkey)
+		return err
 	}
+	index, _, err := pp.pkeyIndex(c, cmp.Or(c.To.pkey, pp.cfg.PKey, hint.pkey))
+	if err != nil {
+		pp.paths.Delete(c.To.lid)
+		return err
+	}
+	c.key = cmp.Or(c.Key, keys.Ports[hint.guid], keys.Default)
 	c.remote = umad.Address{LID: c.To.lid, QP: gsiQP, QKey: gsiQKey, SL: c.To.sl, PKeyIndex: index}
-	return err
+	if c.withGRH {
+		c.remote.GRH.GID = c.local.gid(hint.guid)
+	}
+	return nil
+}
+
+// hint returns the GUID and the partition of c's destination, as far as c needs
+// them. It needs a partition if it names none and the port is only a limited
+// member of the default one, since two of those cannot talk.
+func (pp *PortPair) hint(c *call) (pathHint, error) {
+	hint := pathHint{guid: c.To.GUID()}
+	switch {
+	case c.Class.ID() == idSA:
+		return pathHint{guid: saGUID}, nil
+	case c.To.lid == c.local.LID:
+		hint.guid = cmp.Or(hint.guid, c.local.GUID)
+	}
+	limited := false
+	if c.To.pkey == 0 && pp.cfg.PKey == 0 {
+		_, key, err := pp.pkeyIndex(c, 0)
+		if err != nil {
+			return hint, err
+		}
+		limited = key == umad.DefaultPKeyLimited && c.To.lid != c.local.LID
+	}
+	if !limited && (!c.needsGUID || hint.guid != 0) {
+		return hint, nil
+	}
+	known, ok := pp.paths.get(c.To.lid)
+	hint.guid = cmp.Or(hint.guid, known.guid)
+	if limited {
+		hint.pkey = known.pkey
+	}
+	c.needsGUID = c.needsGUID && hint.guid == 0
+	if !c.askedPath && (!ok || c.needsGUID) {
+		return hint, errNoHint
+	}
+	return hint, nil
+}
+
+// pkeyIndex finds a partition in the local port's table, which it reads again if
+// the partition is not there.
+func (pp *PortPair) pkeyIndex(c *call, partition umad.PKey) (uint16, umad.PKey, error) {
+	ctx := c.batch.ctx
+	index, key, err := c.local.pkeyIndex(ctx, partition)
+	if err != nil {
+		c.local = pp.refresh(ctx, c.local)
+		index, key, err = c.local.pkeyIndex(ctx, partition)
+	}
+	return index, key, err
 }
 
 // needLID makes sure that the address of c has a LID that can be sent to.
@@ -87,7 +152,7 @@ func (pp *PortPair) needLID(c *call) (err error) {
 		err = badRequest("LID %v is not a unicast LID", c.To.lid)
 	case c.To.name == nameSM:
 		if !c.local.SMLID.IsUnicast() {
-			c.local = pp.refresh(c.local)
+			c.local = pp.refresh(c.batch.ctx, c.local)
 		}
 		c.To, err = c.local.locateSM(c.To)
 	default:
@@ -105,7 +170,7 @@ func (pp *PortPair) smiLane(to Addr) (*lane, error) {
 	if to.route == routeVia && to.path.Len() > 0 && pp.pair.GSI.NodeType != umad.NodeSwitch {
 		number = to.path.Hop(0)
 	} else if number == 0 {
-		if !pp.knowsPlane() && (to.route == routeVia || !pp.Direct()) {
+		if !pp.knowsPlane() && (to.route == routeVia || !pp.direct) {
 			return nil, errNoPlane
 		}
 		number = pp.Plane()

@@ -24,6 +24,7 @@ func (b *Batch) share(req Request, done func(error)) {
 		done(err)
 	})
 	if len(b.shared[id]) > 1 {
+		b.waiters++
 		return
 	}
 	raw := &Raw{Attr: attr.Spec()}
@@ -31,6 +32,7 @@ func (b *Batch) share(req Request, done func(error)) {
 	b.Go(req, func(err error) {
 		waiting := b.shared[id]
 		delete(b.shared, id)
+		b.waiters -= len(waiting) - 1
 		for _, answer := range waiting {
 			answer(raw.Data, err)
 		}

@@ -122,6 +122,11 @@ func (w *walk) read(to Addr, attr Attribute, modifier uint32, done func(error)) 
 	w.b.share(Request{To: to, Attr: attr, Modifier: modifier}, done)
 }
 
+// ask reads from a node that has told who it is, and so shares that node's window.
+func (w *walk) ask(h *Hop, attr Attribute, modifier uint32, done func(error)) {
+	w.read(h.Addr.WithGUID(h.Node.PortGUID), attr, modifier, done)
+}
+
 func (w *walk) last() *Hop { return &w.hops[len(w.hops)-1] }
 
 // leave finds the port by which the route leaves the last node, if it does.
@@ -169,11 +174,11 @@ func (w *walk) lookUp(h *Hop) {
 			w.cross(h, out)
 		}
 	}
-	w.read(h.Addr, &info, 0, func(err error) {
+	w.ask(h, &info, 0, func(err error) {
 		infoErr = err
 		answered()
 	})
-	w.read(h.Addr, &block, uint32(int(lid)/len(block.Ports)), func(err error) {
+	w.ask(h, &block, uint32(int(lid)/len(block.Ports)), func(err error) {
 		blockErr = err
 		answered()
 	})
@@ -212,7 +217,7 @@ func (w *walk) cross(h *Hop, out uint8) {
 // unlessDown fails the walk if the link of h.Out is down, and else calls then.
 func (w *walk) unlessDown(h *Hop, then func()) {
 	var port PortInfo
-	w.read(h.Addr, &port, uint32(h.Out), func(err error) {
+	w.ask(h, &port, uint32(h.Out), func(err error) {
 		if err == nil && !port.PortState.IsUp() {
 			w.fail(h, h.Out, ErrLinkDown)
 		} else {
@@ -229,7 +234,7 @@ func (w *walk) end(h *Hop) {
 // arriveOr ends the walk at h if its port has the LID, and else calls otherwise.
 func (w *walk) arriveOr(h *Hop, otherwise func(error)) {
 	var port PortInfo
-	w.read(h.Addr, &port, uint32(h.EndPort()), func(err error) {
+	w.ask(h, &port, uint32(h.EndPort()), func(err error) {
 		if err == nil {
 			err = checkLID(&port, w.to.lid)
 		}

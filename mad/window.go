@@ -11,11 +11,17 @@ const minWindow = 4
 // It halves when a request is lost and its retry is answered, which is how a
 // congested fabric looks, and grows back by one for each windowful of replies.
 // A dead node answers no retry, and so leaves it alone.
+//
+// A request that has long gone unanswered is lost or waits at its node, and no
+// longer loads the links. It is set aside: it gives up its slot, but still counts
+// against its destination.
 type window struct {
 	max, perDest int
+	maxAside     int
 
 	limit    int
 	inFlight int
+	aside    int
 	answered int    // since limit last changed
 	epoch    uint32 // counts the halvings, so that one burst of loss causes one
 
@@ -24,7 +30,9 @@ type window struct {
 	spare      *destination
 }
 
+// A destKey is a GUID where the address tells one, and otherwise the way there.
 type destKey struct {
+	guid  umad.GUID
 	path  string
 	lid   umad.LID
 	plane uint8
@@ -38,14 +46,16 @@ type destination struct {
 	next     *destination
 }
 
-func newWindow(size, perDest int) *window {
-	return &window{max: size, limit: size, perDest: perDest, dests: make(map[destKey]*destination)}
+func newWindow(size, perDest, maxAside int) *window {
+	return &window{maxAside: maxAside, max: size, limit: size, perDest: perDest, dests: make(map[destKey]*destination)}
 }
 
 // add queues c behind the other calls to its destination.
 func (w *window) add(c *call) {
 	key := destKey{lid: c.remote.LID}
-	if c.isDirected() {
+	if guid := c.To.GUID(); guid != 0 && c.Class.isSMP() && c.To.route != routeThen {
+		key = destKey{guid: guid}
+	} else if c.isDirected() {
 		key.path, key.plane = c.To.path.hops, c.lane.port.Number
 	}
 	d := w.dests[key]
@@ -85,9 +95,33 @@ func (w *window) take() *call {
 func (w *window) release(c *call) {
 	d := c.dest
 	c.dest = nil
-	w.inFlight--
+	if c.slow {
+		c.slow = false
+		w.aside--
+		c.countSlow(-1)
+	} else {
+		w.inFlight--
+	}
 	d.inFlight--
 	w.update(d)
+}
+
+// setAside takes c's slot away, and reports whether there was room for that.
+func (w *window) setAside(c *call) bool {
+	if w.aside == w.maxAside {
+		return false
+	}
+	c.slow = true
+	w.inFlight--
+	w.aside++
+	c.countSlow(1)
+	return true
+}
+
+func (c *call) countSlow(change int32) {
+	if !c.abandoned {
+		c.batch.slow.Add(change)
+	}
 }
 
 // update gives d a turn if it can use one, and forgets it once it is idle.

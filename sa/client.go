@@ -168,11 +168,11 @@ func table[R Record](ctx context.Context, c *Client, req mad.Request, held uint6
 // is not known, and until it ends a lost request looks like a long transfer. So
 // each attempt gets longer, for as long as the SA answers a small request.
 func (c *Client) transfer(ctx context.Context, req mad.Request) (mad.Message, error) {
-	first := min(4*c.pp.Timeout(), c.tableTimeout)
+	first := min(2*c.pp.Timeout(), c.tableTimeout)
 	var failure error
 	for i, timeout := range [...]time.Duration{first, min(4*first, c.tableTimeout), c.tableTimeout} {
 		if i > 0 {
-			_, err := c.do(ctx, mad.Request{Attr: new(mad.ClassPortInfo), Timeout: first})
+			_, err := c.do(ctx, mad.Request{Attr: new(mad.ClassPortInfo)})
 			if errors.Is(err, mad.ErrTimeout) {
 				break
 			}

@@ -170,7 +170,7 @@ func TestPKeys(t *testing.T) {
 	limited.Port(1).SetPKeys(0x8003, 0, umad.DefaultPKeyLimited)
 	other.Port(4).SetPKeys(umad.DefaultPKeyLimited, 0x0003)
 	wantEqual(t, "another plane's table", limited.Port(3).PKeys()[:4], []umad.PKey{0x8003, 0, 0x7fff, 0})
-	pp := limited.Open(t, &mad.Config{Attempts: 1})
+	pp := limited.Open(t, &mad.Config{PKey: umad.DefaultPKey, Attempts: 1})
 	wantEqual(t, "limited reaches full", gmpReaches(t, pp, mad.ToLID(1)), true)
 	wantEqual(t, "limited reaches limited", gmpReaches(t, pp, mad.ToLID(other.LID())), false)
 	pp = limited.Open(t, &mad.Config{PKey: 0x8003, Attempts: 1})

@@ -101,7 +101,8 @@ func TestHowLongThingsTake(t *testing.T) {
 		"a loss":              {sim.Rule{Drop: true}, false, 0, mad.ErrTimeout},
 		"a loss in real time": {sim.Rule{Drop: true}, true, 2 * timeout, mad.ErrTimeout},
 		"a delay":             {sim.Rule{Delay: timeout / 2}, false, timeout / 2, nil},
-		"a late reply":        {sim.Rule{Delay: timeout * 3 / 2}, false, 2 * timeout, mad.ErrTimeout},
+		"a late reply":        {sim.Rule{Delay: timeout * 3 / 2}, false, timeout * 3 / 2, nil},
+		"a reply too late":    {sim.Rule{Delay: timeout * 5 / 2}, false, 2 * timeout, mad.ErrTimeout},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			fab := startFabric(t, sim.NDR(), &sim.Options{RealTime: c.realTime})

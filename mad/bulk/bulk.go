@@ -95,8 +95,8 @@ func Read(ctx context.Context, pp *mad.PortPair, jobs []Job) error {
 	// Several windowfuls wait in the batch, so that a free slot never waits for a callback.
 	queued := 8 * max(windows.SMP, windows.GMP)
 	for i := range jobs {
-		for r.batch.Len() >= queued {
-			r.batch.Next()
+		for r.batch.Load() >= queued && r.batch.Next() {
+			continue
 		}
 		r.start(&jobs[i])
 	}

@@ -51,7 +51,7 @@ func Dial(name, node string) (*Client, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("ibsim %q: %w", name, err), c.Close())
 	}
-	c.host = umad.Host{Sysfs: sysfs, Open: c.open}
+	c.host = umad.Host{NoFirmware: true, Sysfs: sysfs, Open: c.open}
 	return c, nil
 }
 
