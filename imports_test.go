@@ -66,6 +66,8 @@ func allowed(dir, imported string) bool {
 		return true // the generator, and support for tests
 	case !strings.HasPrefix(dir, "examples/"):
 		return false
+	case dir == "examples/internal/cli" && ours == "internal/text":
+		return true // so that the tools' own files and numbers read as the library's do; it knows no InfiniBand
 	case isOurs:
 		return !strings.HasPrefix(ours, "internal/")
 	case dir == "examples/ibexporter":

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
+
+	"github.com/go-infiniband/ib/internal/text"
 )
 
 // A Key is a management key: an M_Key, SM_Key, CC_Key or the like.
@@ -22,15 +22,11 @@ const hidden = "hidden"
 // ParseKey parses a hexadecimal number after "0x", or a decimal one. Its error
 // does not repeat s.
 func ParseKey(s string) (Key, error) {
-	base := 10
-	if strings.HasPrefix(s, "0x") || strings.HasPrefix(s, "0X") {
-		s, base = s[2:], 16
-	}
-	v, err := strconv.ParseUint(s, base, 64)
-	if err != nil {
+	v, ok := text.ParseUint[Key](s)
+	if !ok {
 		return 0, errors.New("invalid key: want a 64-bit number, in decimal or after 0x")
 	}
-	return Key(v), nil
+	return v, nil
 }
 
 // String returns "hidden".

@@ -64,7 +64,7 @@ const (
 
 // String returns the type's name, or "unknown(N)".
 func (t NoticeType) String() string {
-	return valueName(t, "Fatal", "Urgent", "Security", "SubnetManagement", "Informational")
+	return enum.Name(t, "Fatal", "Urgent", "Security", "SubnetManagement", "Informational")
 }
 
 // MarshalText returns the form of [NoticeType.String].

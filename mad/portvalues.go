@@ -2,9 +2,9 @@ package mad
 
 import (
 	"fmt"
-	"strconv"
 
 	"github.com/go-infiniband/ib/internal/enum"
+	"github.com/go-infiniband/ib/internal/text"
 )
 
 // An MTU is the code for a largest packet payload.
@@ -28,7 +28,7 @@ func (m MTU) Bytes() int {
 }
 
 // String returns the number of bytes, or "unknown(N)".
-func (m MTU) String() string { return valueName(m, "", "256", "512", "1024", "2048", "4096") }
+func (m MTU) String() string { return enum.Name(m, "", "256", "512", "1024", "2048", "4096") }
 
 // MarshalText returns the form of [MTU.String].
 func (m MTU) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
@@ -57,7 +57,7 @@ func (v VLs) Count() int {
 }
 
 // String returns a range such as "VL0-3", or "unknown(N)".
-func (v VLs) String() string { return valueName(v, "", "VL0", "VL0-1", "VL0-3", "VL0-7", "VL0-14") }
+func (v VLs) String() string { return enum.Name(v, "", "VL0", "VL0-1", "VL0-3", "VL0-7", "VL0-14") }
 
 // MarshalText returns the form of [VLs.String].
 func (v VLs) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
@@ -79,7 +79,7 @@ const (
 
 // String returns the mode's name, or "unknown(N)".
 func (m FECMode) String() string {
-	return valueName(m, "none", "FireCode", "RS", "LowLatencyRS", "RS544")
+	return enum.Name(m, "none", "FireCode", "RS", "LowLatencyRS", "RS544")
 }
 
 // CapabilityMask2 continues a port's capability mask.
@@ -112,11 +112,11 @@ func (m CapabilityMask2) String() string { return fmt.Sprintf("0x%04x", uint16(m
 func (m CapabilityMask2) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
 
 // UnmarshalText accepts the form of [CapabilityMask2.String].
-func (m *CapabilityMask2) UnmarshalText(text []byte) error {
-	v, err := strconv.ParseUint(string(text), 0, 16)
-	if err != nil {
-		return fmt.Errorf("invalid capability mask %q", text)
+func (m *CapabilityMask2) UnmarshalText(data []byte) error {
+	v, ok := text.ParseUint[CapabilityMask2](string(data))
+	if !ok {
+		return fmt.Errorf("invalid capability mask %q", data)
 	}
-	*m = CapabilityMask2(v)
+	*m = v
 	return nil
 }

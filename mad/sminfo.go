@@ -33,7 +33,7 @@ const (
 
 // String returns the state's name, or "unknown(N)".
 func (s SMState) String() string {
-	return valueName(s, "NotActive", "Discovering", "Standby", "Master")
+	return enum.Name(s, "NotActive", "Discovering", "Standby", "Master")
 }
 
 // MarshalText returns the form of [SMState.String].

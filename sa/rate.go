@@ -93,10 +93,7 @@ const (
 
 // String returns the selector's name, or "unknown(N)".
 func (s Selector) String() string {
-	if s > Best {
-		return fmt.Sprintf("unknown(%d)", uint8(s))
-	}
-	return [...]string{"GreaterThan", "LessThan", "Exactly", "Best"}[s]
+	return enum.Name(s, "GreaterThan", "LessThan", "Exactly", "Best")
 }
 
 // MarshalText returns the form of [Selector.String].

@@ -1,13 +1,13 @@
 package smp
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"io/fs"
 	"strconv"
 	"strings"
 
+	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -134,38 +134,15 @@ func readPairs(dir fs.FS, name string, add func(left, right string, ended bool) 
 		return err
 	}
 	defer f.Close()
-	if info, err := f.Stat(); err == nil && info.Size() > maxKeyFileSize {
-		return fmt.Errorf("%s is larger than %d MiB", name, maxKeyFileSize>>20)
-	}
-	lines := bufio.NewScanner(f)
-	lines.Split(scanLinesWithEnds)
-	for n := 1; lines.Scan(); n++ {
-		line, _, _ := strings.Cut(strings.TrimPrefix(lines.Text(), "\ufeff"), "#")
-		words := strings.Fields(line)
-		switch {
-		case len(words) == 0:
-		case strings.ContainsRune(line, 0):
-			err = errors.New("the file is not UTF-8 text")
-		case len(words) != 2:
-			err = fmt.Errorf("want two words, not %d", len(words))
-		default:
-			err = add(words[0], words[1], !strings.HasSuffix(lines.Text(), words[1]))
+	err = text.ReadEntries(f, maxKeyFileSize, func(line text.Line) error {
+		words := strings.Fields(line.Text)
+		if len(words) != 2 {
+			return fmt.Errorf("want two words, not %d", len(words))
 		}
-		if err != nil {
-			return fmt.Errorf("%s, line %d: %w", name, n, err)
-		}
-	}
-	if err := lines.Err(); err != nil {
+		return add(words[0], words[1], line.Ended)
+	})
+	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
 	return nil
-}
-
-// scanLinesWithEnds is [bufio.ScanLines] that keeps each line's end.
-func scanLinesWithEnds(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	advance, line, err = bufio.ScanLines(data, atEOF)
-	if line != nil {
-		line = data[:advance]
-	}
-	return advance, line, err
 }

@@ -65,13 +65,13 @@ func TestKeyFilesAsSaved(t *testing.T) {
 	}
 
 	for want, files := range map[string]fstest.MapFS{
-		"guid2mkey, line 2: want a port GUID": keyFiles("\n0x0a 0xdeadbeefz\n", ""),
+		"guid2mkey: line 2: want a port GUID": keyFiles("\n0x0a 0xdeadbeefz\n", ""),
 		"line 2: an earlier line":             keyFiles("0x0a 0xdeadbeef\n0x0a 1\n", ""),
 		"want two words":                      keyFiles("0xdeadbeef", ""),
-		"not UTF-8":                           keyFiles("0\x00x\x00", ""),
-		"neighbors, line 1: want two ends":    keyFiles("", "0x0a 0xdeadbeef\n"),
+		"as UTF-8 text":                           keyFiles("0\x00x\x00", ""),
+		"neighbors: line 1: want two ends":    keyFiles("", "0x0a 0xdeadbeef\n"),
 		"open neighbors":                      {"guid2mkey": {}},
-		"larger than 64 MiB":                  {"guid2mkey": {Data: make([]byte, 64<<20+1)}},
+		"too large":                           {"guid2mkey": {Data: make([]byte, 64<<20+1)}},
 	} {
 		if _, err := smp.ReadKeyFiles(files); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "dead") {
 			t.Errorf("got %v, want %q and no key", err, want)
@@ -94,7 +94,7 @@ func TestCutKeyFilesGiveNoWrongValue(t *testing.T) {
 	for _, files := range cuts {
 		got, err := smp.ReadKeyFiles(files)
 		if err != nil {
-			if !strings.Contains(err.Error(), ", line ") || strings.Contains(err.Error(), "dead") {
+			if !strings.Contains(err.Error(), ": line ") || strings.Contains(err.Error(), "dead") {
 				t.Errorf("got %v, want a line and no key", err)
 			}
 			continue

@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"iter"
 	"math/bits"
-	"strings"
+
+	"github.com/go-infiniband/ib/internal/enum"
 )
 
 // A Speed is the speed of one lane. Faster speeds are greater, and the zero
@@ -53,10 +54,8 @@ func (s Speed) lane() lane {
 
 // ParseSpeed parses a name such as "NDR", in any case.
 func ParseSpeed(text string) (Speed, error) {
-	for s := SDR; s <= XDR; s++ {
-		if strings.EqualFold(text, s.String()) {
-			return s, nil
-		}
+	if s, _ := enum.Parse[Speed](text); s.IsValid() {
+		return s, nil
 	}
 	return 0, fmt.Errorf("invalid speed %q: want one of %v", text, UpTo(XDR))
 }

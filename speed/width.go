@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"iter"
 	"math/bits"
-	"strings"
+
+	"github.com/go-infiniband/ib/internal/enum"
 )
 
 // A Width is the number of lanes of a link. The zero Width is unknown.
@@ -23,10 +24,8 @@ const allWidths Widths = 1<<X1 | 1<<X2 | 1<<X4 | 1<<X8 | 1<<X12
 
 // ParseWidth parses a width such as "4x", in any case.
 func ParseWidth(text string) (Width, error) {
-	for w := range allWidths.All() {
-		if strings.EqualFold(text, w.String()) {
-			return w, nil
-		}
+	if w, _ := enum.Parse[Width](text); w.IsValid() {
+		return w, nil
 	}
 	return 0, fmt.Errorf("invalid width %q: want one of %v", text, allWidths)
 }

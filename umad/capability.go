@@ -2,7 +2,8 @@ package umad
 
 import (
 	"fmt"
-	"strconv"
+
+	"github.com/go-infiniband/ib/internal/text"
 )
 
 // A CapabilityMask holds the capability bits of a port. A switch reports them
@@ -54,11 +55,11 @@ func (m CapabilityMask) String() string { return fmt.Sprintf("0x%08x", uint32(m)
 func (m CapabilityMask) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
 
 // UnmarshalText accepts the form of [CapabilityMask.String].
-func (m *CapabilityMask) UnmarshalText(text []byte) error {
-	v, err := strconv.ParseUint(string(text), 0, 32)
-	if err != nil {
-		return fmt.Errorf("invalid capability mask %q", text)
+func (m *CapabilityMask) UnmarshalText(data []byte) error {
+	v, ok := text.ParseUint[CapabilityMask](string(data))
+	if !ok {
+		return fmt.Errorf("invalid capability mask %q", data)
 	}
-	*m = CapabilityMask(v)
+	*m = v
 	return nil
 }

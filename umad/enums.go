@@ -1,8 +1,6 @@
 package umad
 
 import (
-	"fmt"
-
 	"github.com/go-infiniband/ib/internal/enum"
 )
 
@@ -20,7 +18,7 @@ const (
 
 // String returns the type's name, or "unknown(N)".
 func (t NodeType) String() string {
-	return enumName(t, "", "CA", "Switch", "Router", "RNIC")
+	return enum.Name(t, "", "CA", "Switch", "Router", "RNIC")
 }
 
 // MarshalText returns the form of [NodeType.String].
@@ -47,7 +45,7 @@ func (s PortState) IsUp() bool { return s >= StateInit && s <= StateActiveDefer 
 
 // String returns the state's name, or "unknown(N)".
 func (s PortState) String() string {
-	return enumName(s, "", "Down", "Init", "Armed", "Active", "ActiveDefer")
+	return enum.Name(s, "", "Down", "Init", "Armed", "Active", "ActiveDefer")
 }
 
 // MarshalText returns the form of [PortState.String].
@@ -72,7 +70,7 @@ const (
 
 // String returns the state's name, or "unknown(N)".
 func (s PhysState) String() string {
-	return enumName(s, "", "Sleep", "Polling", "Disabled", "PortConfigurationTraining", "LinkUp",
+	return enum.Name(s, "", "Sleep", "Polling", "Disabled", "PortConfigurationTraining", "LinkUp",
 		"LinkErrorRecovery", "PhyTest")
 }
 
@@ -82,11 +80,4 @@ func (s PhysState) MarshalText() ([]byte, error) { return []byte(s.String()), ni
 // UnmarshalText accepts the form of [PhysState.String], in any case.
 func (s *PhysState) UnmarshalText(text []byte) error {
 	return enum.Unmarshal(s, text, "physical state")
-}
-
-func enumName[T ~uint8](v T, names ...string) string {
-	if int(v) < len(names) && names[v] != "" {
-		return names[v]
-	}
-	return fmt.Sprintf("unknown(%d)", uint8(v))
 }

@@ -8,7 +8,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/go-infiniband/ib/internal/text"
@@ -226,9 +225,9 @@ func number[T ~uint8 | ~uint16 | ~uint32 | ~uint64](s string) (T, error) {
 		return 0, fmt.Errorf("%w: %q", errNoValue, s)
 	}
 	digits, _, _ := strings.Cut(s, ":")
-	v, err := strconv.ParseUint(digits, 0, 64)
-	if err != nil || uint64(T(v)) != v {
+	v, ok := text.ParseUint[T](digits)
+	if !ok {
 		return 0, fmt.Errorf("unexpected value %q", s)
 	}
-	return T(v), nil
+	return v, nil
 }

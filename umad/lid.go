@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/go-infiniband/ib/internal/text"
 )
 
 // A LID is a local identifier: the address that the subnet manager gives a
@@ -22,18 +24,11 @@ const (
 // ParseLID parses a decimal number, or a hexadecimal one after "0x". Leading
 // zeros do not make a number octal.
 func ParseLID(s string) (LID, error) {
-	v, err := parseUint16(s)
-	if err != nil {
+	v, ok := text.ParseUint[LID](s)
+	if !ok {
 		return 0, fmt.Errorf("invalid LID %q: want a number from 0 to 65535", s)
 	}
-	return LID(v), nil
-}
-
-func parseUint16(s string) (uint64, error) {
-	if strings.HasPrefix(s, "0x") || strings.HasPrefix(s, "0X") {
-		return strconv.ParseUint(s[2:], 16, 16)
-	}
-	return strconv.ParseUint(s, 10, 16)
+	return v, nil
 }
 
 // IsUnicast reports whether l can be the address of a port.

@@ -1,6 +1,10 @@
 package umad
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/go-infiniband/ib/internal/text"
+)
 
 // A PKey is a partition key: 15 bits that name a partition, below a bit that
 // marks full membership. Unlike a management key it is no secret.
@@ -15,11 +19,11 @@ const (
 
 // ParsePKey parses a hexadecimal number after "0x", or a decimal one.
 func ParsePKey(s string) (PKey, error) {
-	v, err := parseUint16(s)
-	if err != nil {
+	v, ok := text.ParseUint[PKey](s)
+	if !ok {
 		return 0, fmt.Errorf("invalid P_Key %q: want a number from 0 to 0xffff", s)
 	}
-	return PKey(v), nil
+	return v, nil
 }
 
 // Partition returns k without its membership bit. Zero marks an empty slot.

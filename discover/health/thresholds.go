@@ -1,15 +1,13 @@
 package health
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/mad/perf"
 )
 
@@ -66,35 +64,21 @@ func (t Thresholds) Exceeded(r *perf.Counters) perf.Set {
 // "1,000" or "010" that could be read in two ways, or two values for one
 // counter, is an error that names the line.
 func ReadThresholds(r io.Reader) (Thresholds, error) {
-	data, err := io.ReadAll(io.LimitReader(r, MaxThresholdsSize+1))
-	switch {
-	case err != nil:
-		return Thresholds{}, fmt.Errorf("reading thresholds: %w", err)
-	case len(data) > MaxThresholdsSize:
-		return Thresholds{}, fmt.Errorf("not a threshold file: it is longer than %d bytes", MaxThresholdsSize)
-	case bytes.IndexByte(data, 0) >= 0:
-		return Thresholds{}, errors.New("the thresholds hold NUL bytes: save the file as UTF-8 text")
-	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "", "\u200b", "", "\x1a", "").Replace(string(data))
-
 	t := Thresholds{Limits: map[perf.Counter]uint64{}}
 	setOn := map[perf.Counter]int{}
-	number := 0
-	for line := range strings.Lines(text) {
-		number++
-		line, _, _ = strings.Cut(line, "#")
-		if line = strings.Join(strings.Fields(line), " "); line == "" {
-			continue
-		}
-		c, limit, err := parseThreshold(line)
+	err := text.ReadEntries(r, MaxThresholdsSize, func(line text.Line) error {
+		c, limit, err := parseThreshold(strings.Join(strings.Fields(line.Text), " "))
 		if err != nil {
-			return Thresholds{}, fmt.Errorf("line %d: %w", number, err)
+			return err
 		}
 		if first := setOn[c]; first != 0 && t.Limits[c] != limit {
-			return Thresholds{}, fmt.Errorf("line %d: %v is %d here and %d on line %d: remove one",
-				number, c, limit, t.Limits[c], first)
+			return fmt.Errorf("%v is %d here and %d on line %d: remove one", c, limit, t.Limits[c], first)
 		}
-		t.Limits[c], setOn[c] = limit, number
+		t.Limits[c], setOn[c] = limit, line.Number
+		return nil
+	})
+	if err != nil {
+		return Thresholds{}, err
 	}
 	return t, nil
 }
@@ -127,12 +111,8 @@ func parseThreshold(line string) (perf.Counter, uint64, error) {
 	if paddedNumber.MatchString(value) {
 		return 0, 0, fmt.Errorf("%v: %.40q is decimal to a reader and octal to ibqueryerrors: drop the leading zero", c, value)
 	}
-	digits, base := strings.TrimPrefix(value, "+"), 10
-	if hex, ok := strings.CutPrefix(strings.ToLower(digits), "0x"); ok {
-		digits, base = hex, 16
-	}
-	limit, err := strconv.ParseUint(digits, base, 64)
-	if err != nil {
+	limit, ok := text.ParseUint[uint64](strings.TrimPrefix(value, "+"))
+	if !ok {
 		return 0, 0, fmt.Errorf("%v: %.40q is not a count: want digits alone, such as 1000, up to 64 bits", c, value)
 	}
 	return c, limit, nil

@@ -71,7 +71,7 @@ type endless struct{ read int }
 
 func (e *endless) Read(p []byte) (int, error) {
 	e.read += len(p)
-	return copy(p, strings.Repeat("#", len(p))), nil
+	return copy(p, strings.Repeat("\n", len(p))), nil
 }
 
 func TestThresholdsSizeLimit(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"math"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -174,9 +175,9 @@ func readCache(in io.Reader) (*discover.Fabric, error) {
 	case h.Version != cacheVersion:
 		return nil, formatError("the cache has version %d, and only version %d is known", h.Version, cacheVersion)
 	case h.Nodes > MaxNodes:
-		return nil, tooLarge(MaxNodes, "nodes")
+		return nil, text.TooLarge(MaxNodes, "nodes")
 	case h.Ports > MaxPorts:
-		return nil, tooLarge(MaxPorts, "ports")
+		return nil, text.TooLarge(MaxPorts, "ports")
 	}
 	for i := range h.Nodes {
 		if err := r.node(); err != nil {
@@ -233,7 +234,7 @@ func (r *cacheReader) node() error {
 		return err
 	}
 	if r.room += int(c.NumPorts); r.room > MaxPorts {
-		return tooLarge(MaxPorts, "ports")
+		return text.TooLarge(MaxPorts, "ports")
 	}
 	var info mad.NodeInfo
 	info.Decode(c.NodeInfo[:])

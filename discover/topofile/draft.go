@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/speed"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -82,7 +83,7 @@ func (d *draft) node(line int, ref nodeRef) *draftNode {
 	n := d.byID[ref.id]
 	if n == nil {
 		if len(d.nodes) == MaxNodes {
-			d.overLimit = tooLarge(MaxNodes, "nodes")
+			d.overLimit = text.TooLarge(MaxNodes, "nodes")
 		}
 		ref.id.name = strings.Clone(ref.id.name)
 		n = &draftNode{heading: heading{nodeRef: ref}, mentioned: line}
@@ -100,7 +101,7 @@ func (d *draft) grow(n *draftNode, number uint8) {
 	if more := int(number) + 1 - len(n.ports); more > 0 {
 		n.ports = append(n.ports, make([]*draftPort, more)...)
 		if d.numPorts += more; d.numPorts > MaxPorts {
-			d.overLimit = tooLarge(MaxPorts, "ports")
+			d.overLimit = text.TooLarge(MaxPorts, "ports")
 		}
 	}
 }

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -80,7 +79,7 @@ func byPortGUID(n *discover.Node, p *discover.Port) storedGUID {
 }
 
 func storeHole(h discover.Hole, stopped error, id identity) *storedHole {
-	s := &storedHole{What: oneLine(h.What), storedCause: *storeCause(h.Err)}
+	s := &storedHole{What: text.OneLine(h.What), storedCause: *storeCause(h.Err)}
 	if h.Port != nil {
 		s.Node, s.Port = id(h.Port.Node, h.Port), &h.Port.Number
 	} else if h.Node != nil {
@@ -94,9 +93,9 @@ func storeHole(h discover.Hole, stopped error, id identity) *storedHole {
 
 func storeCause(err error) *storedCause {
 	if p, ok := err.(Problem); ok { //nolint:errorlint // what wraps a Problem has a text of its own
-		return &storedCause{Is: []string{isProblem}, File: oneLine(p.File), Line: p.Line, Cause: oneLine(p.Reason)}
+		return &storedCause{Is: []string{isProblem}, File: text.OneLine(p.File), Line: p.Line, Cause: text.OneLine(p.Reason)}
 	}
-	s := &storedCause{Cause: oneLine(fmt.Sprint(err))}
+	s := &storedCause{Cause: text.OneLine(fmt.Sprint(err))}
 	for _, sentinel := range storedSentinels {
 		if errors.Is(err, sentinel.err) {
 			s.Is = append(s.Is, sentinel.name)
@@ -106,16 +105,6 @@ func storeCause(err error) *storedCause {
 		s.Status = uint16(status)
 	}
 	return s
-}
-
-// oneLine returns s with a space for each character that is not safe to print.
-func oneLine(s string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, s)
 }
 
 // A savedError is a cause that was read back.
@@ -131,9 +120,9 @@ func (e *savedError) Unwrap() []error { return e.matches }
 // later release adds.
 func (s *storedCause) restore(stopped error) error {
 	if slices.Contains(s.Is, isProblem) {
-		return Problem{oneLine(s.File), s.Line, oneLine(s.Cause)}
+		return Problem{text.OneLine(s.File), s.Line, text.OneLine(s.Cause)}
 	}
-	e := &savedError{text: oneLine(s.Cause)}
+	e := &savedError{text: text.OneLine(s.Cause)}
 	for _, sentinel := range storedSentinels {
 		if slices.Contains(s.Is, sentinel.name) {
 			e.matches = append(e.matches, sentinel.err)
@@ -183,7 +172,7 @@ func (a *account) finish(f *discover.Fabric) (*discover.Fabric, error) {
 
 // restore returns the hole in f. A place that f lacks becomes part of its What.
 func (s *storedHole) restore(f *discover.Fabric) discover.Hole {
-	h := discover.Hole{Node: f.Node(umad.GUID(s.Node)), What: oneLine(s.What), Err: s.storedCause.restore(f.Stopped)}
+	h := discover.Hole{Node: f.Node(umad.GUID(s.Node)), What: text.OneLine(s.What), Err: s.storedCause.restore(f.Stopped)}
 	if s.Port != nil && h.Node != nil {
 		h.Port = h.Node.Port(*s.Port)
 	}

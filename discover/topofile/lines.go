@@ -1,18 +1,12 @@
 package topofile
 
 import (
-	"bufio"
-	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"strings"
-)
 
-const (
-	byteOrderMark = "\ufeff"
-	noBreakSpace  = "\u00a0" // what a web page or a mail makes of a space
+	"github.com/go-infiniband/ib/internal/text"
 )
 
 var (
@@ -22,96 +16,53 @@ var (
 	diagnostic = regexp.MustCompile(`ib(warn|panic): \[\d+\] \w+: |(src|\.*)/[\w./+-]*\.c:\d+; |SubnGet\(\w*\) failed( on switch|;) `)
 )
 
-// A lineReader yields the lines of a text file, without what saving it added.
+// A lineReader yields the lines of a tool's saved output, without the terminal
+// codes and the standard error that were saved with it.
 type lineReader struct {
-	scanner *bufio.Scanner
-	text    string // the current line, trimmed
-	number  int    // its number, from 1
+	*text.Lines
 	idle    int
-	err     error
-	atCache bool // err is about a line in which a binary cache starts
+	atCache bool // Err is about a line in which a binary cache starts
 }
 
-func newLineReader(r io.Reader) *lineReader {
-	s := bufio.NewScanner(r)
-	s.Buffer(nil, MaxLineLength+len("\r\r\n"))
-	s.Split(splitLines)
-	return &lineReader{scanner: s}
-}
+func newLineReader(r io.Reader) *lineReader { return &lineReader{Lines: text.NewLines(r)} }
 
-// splitLines ends a line at LF, CR, CR LF, or the CR CR LF of a file that was
-// converted twice.
-func splitLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
-	i := bytes.IndexAny(data, "\r\n")
-	if i < 0 {
-		if atEOF && len(data) > 0 {
-			return len(data), data, nil
-		}
-		return 0, nil, nil
-	}
-	for _, end := range [...]string{"\n", "\r\n", "\r\r\n"} {
-		rest := data[i:min(i+len(end), len(data))]
-		if string(rest) == end {
-			return i + len(end), data[:i], nil
-		}
-		if !atEOF && string(rest) == end[:len(rest)] {
-			return 0, nil, nil
-		}
-	}
-	return i + 1, data[:i], nil
-}
-
-// next moves to the next line that is not blank. At the end of the file or on
-// an error it returns false, and err tells which.
-func (l *lineReader) next() bool {
+// Next moves to the next line that is not blank, and trims it. At the end of the
+// file or on an error it returns false, and Err tells which.
+func (l *lineReader) Next() bool {
 	// Standard output is flushed in blocks, so a message on standard error can
 	// land inside a line. head is the part before it.
 	var head string
-	for l.err == nil && l.scanner.Scan() {
-		l.number++
-		s := strings.TrimPrefix(l.scanner.Text(), byteOrderMark)
-		if strings.IndexByte(s, 0) >= 0 {
-			l.atCache = strings.Contains(s, cacheMagic)
-			l.err = formatError("line %d has a NUL byte: the file is binary, or UTF-16 that must be decoded to UTF-8", l.number)
-			return false
-		}
+	for l.Lines.Next() {
+		s := l.Text
 		if strings.IndexByte(s, 0x1b) >= 0 {
 			s = terminalCode.ReplaceAllString(s, "")
 		}
-		s = strings.ReplaceAll(s, noBreakSpace, " ")
 		if at := findDiagnostic(s); at >= 0 {
-			if head += s[:at]; len(head) > MaxLineLength {
-				l.err = l.tooLong(l.number)
+			head += s[:at]
+		} else {
+			l.Text, head = strings.TrimSpace(head+s), ""
+			if l.Text != "" {
+				return true
 			}
-		} else if l.text, head = strings.TrimSpace(head+s), ""; l.text != "" {
-			return true
+		}
+		if len(head) > MaxLineLength {
+			l.Fail(text.TooLarge(MaxLineLength, "bytes in a line"))
 		}
 		l.skip()
 	}
-	if l.err == nil {
-		if l.err = l.scanner.Err(); errors.Is(l.err, bufio.ErrTooLong) {
-			l.err = l.tooLong(l.number + 1)
-		}
+	if errors.Is(l.Err, text.ErrBinary) {
+		l.atCache = strings.Contains(l.Text, cacheMagic)
+		l.Err = formatError("%v", l.Err)
 	}
-	l.text = strings.TrimSpace(head)
-	return l.err == nil && l.text != ""
-}
-
-func (*lineReader) tooLong(line int) error {
-	return fmt.Errorf("line %d: %w", line, tooLarge(MaxLineLength, "bytes in a line"))
+	l.Text = strings.TrimSpace(head)
+	return l.Err == nil && l.Text != ""
 }
 
 // skip counts the current line as one that added nothing to the result.
 func (l *lineReader) skip() {
-	if l.idle++; l.idle > MaxIdleLines {
-		l.fail(tooLarge(MaxIdleLines, "lines that hold nothing to read"))
-	}
-}
-
-// fail ends the reading with an error about the current line.
-func (l *lineReader) fail(err error) {
-	if l.err == nil {
-		l.err = fmt.Errorf("line %d: %w", l.number, err)
+	l.idle++
+	if l.idle > MaxIdleLines {
+		l.Fail(text.TooLarge(MaxIdleLines, "lines that hold nothing to read"))
 	}
 }
 

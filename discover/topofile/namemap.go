@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/umad"
 )
 
@@ -19,26 +20,10 @@ type NameMap map[umad.GUID]string
 // on a terminal. As in rdma-core, a description ends at its first NUL, and
 // each of its bytes that is not printable ASCII becomes a space.
 func (m NameMap) Name(guid umad.GUID, description string) string {
-	name, ok := m[guid]
-	if !ok {
-		return printable(description)
+	if name, ok := m[guid]; ok {
+		return text.OneLine(name)
 	}
-	return oneLine(name)
-}
-
-func printable(description string) string {
-	isPrint := func(b byte) bool { return ' ' <= b && b <= '~' }
-	if span(description, isPrint) == len(description) {
-		return description
-	}
-	description, _, _ = strings.Cut(description, "\x00")
-	b := []byte(description)
-	for i := range b {
-		if !isPrint(b[i]) {
-			b[i] = ' '
-		}
-	}
-	return string(b)
+	return text.Blank(description)
 }
 
 // guidLike finds a line that was meant to hold a GUID. One that was not is a
@@ -58,24 +43,24 @@ func ReadNameMap(r io.Reader) (NameMap, error) {
 		names    = NameMap{}
 		problems problems
 		stray    int // the first line that is neither entry nor comment
-		lines    = newLineReader(limitSize(r, MaxFileSize))
+		lines    = newLineReader(text.Limit(r, MaxFileSize))
 	)
-	for lines.next() {
-		text, before := lines.text, len(names)
-		guid, name, err := parseName(text)
+	for lines.Next() {
+		line, before := lines.Text, len(names)
+		guid, name, err := parseName(line)
 		first, repeated := names[guid]
 		switch {
-		case strings.HasPrefix(strings.TrimPrefix(text, `"`), "#"):
-		case err != nil && guidLike.MatchString(text):
-			problems.add(lines.number, "%v; the line is left out", err)
+		case strings.HasPrefix(strings.TrimPrefix(line, `"`), "#"):
+		case err != nil && guidLike.MatchString(line):
+			problems.add(lines.Number, "%v; the line is left out", err)
 		case err != nil:
 			if stray == 0 {
-				stray = lines.number
+				stray = lines.Number
 			}
 		case repeated && first != name:
-			problems.add(lines.number, "%v is already named %s; %s is left out", guid, excerpt(first), excerpt(name))
+			problems.add(lines.Number, "%v is already named %s; %s is left out", guid, excerpt(first), excerpt(name))
 		case !repeated && len(names) == MaxNodes:
-			lines.fail(tooLarge(MaxNodes, "names"))
+			lines.Fail(text.TooLarge(MaxNodes, "names"))
 		default:
 			names[guid] = strings.Clone(name)
 		}
@@ -83,8 +68,8 @@ func ReadNameMap(r io.Reader) (NameMap, error) {
 			lines.skip()
 		}
 	}
-	if lines.err != nil {
-		return nil, lines.err
+	if lines.Err != nil {
+		return nil, lines.Err
 	}
 	if len(names) == 0 && problems.err() != nil {
 		return nil, problems.nothing("no line of the node-name map can be read")

@@ -10,6 +10,7 @@ import (
 	"regexp"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/internal/text"
 )
 
 // Read reads a fabric from either form of ibnetdiscover's text, from
@@ -25,7 +26,7 @@ import (
 // ports say which. The form of --ports has no node GUIDs, so each adapter port
 // in it becomes a node with the port's GUID.
 func Read(r io.Reader) (*discover.Fabric, error) {
-	in := bufio.NewReaderSize(limitSize(r, MaxFileSize), bufferSize)
+	in := bufio.NewReaderSize(text.Limit(r, MaxFileSize), bufferSize)
 	start, err := in.Peek(4096)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err

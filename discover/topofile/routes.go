@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/smp"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -107,10 +108,10 @@ func (r *routeReader) result() (map[umad.GUID]smp.LFT, error) {
 }
 
 func (r *routeReader) read(file io.Reader) error {
-	r.lines, r.current, r.skipping = newLineReader(limitSize(file, MaxRoutesSize)), nil, false
+	r.lines, r.current, r.skipping = newLineReader(text.Limit(file, MaxRoutesSize)), nil, false
 	found := false
-	for r.lines.next() {
-		c := cursor{rest: r.lines.text}
+	for r.lines.Next() {
+		c := cursor{rest: r.lines.Text}
 		switch {
 		case c.accept("0x"):
 			if r.entry(&c) {
@@ -127,10 +128,10 @@ func (r *routeReader) read(file io.Reader) error {
 		}
 		r.lines.skip()
 	}
-	if r.finish(nil); r.lines.err == nil && !found {
+	if r.finish(nil); r.lines.Err == nil && !found {
 		return r.nothing(`want the output of ibroute or dump_fts, whose tables start with "Unicast lids"`)
 	}
-	return r.lines.err
+	return r.lines.Err
 }
 
 // start reads the rest of a table's heading, and reports whether it could:
@@ -155,15 +156,15 @@ func (r *routeReader) start(c *cursor) bool {
 		c.err = fmt.Errorf("LID %#x is not a unicast LID", last)
 	}
 	if c.err != nil {
-		r.add(r.lines.number, "%v; the table is left out", c.err)
+		r.add(r.lines.Number, "%v; the table is left out", c.err)
 		r.skipping = true
 		return false
 	}
 	if r.started++; r.started > MaxTables {
-		r.lines.fail(tooLarge(MaxTables, "forwarding tables"))
+		r.lines.Fail(text.TooLarge(MaxTables, "forwarding tables"))
 	}
 	r.current = &routeTable{
-		place: Problem{File: r.file, Line: r.lines.number, Reason: "the first"}, guid: guid, first: first,
+		place: Problem{File: r.file, Line: r.lines.Number, Reason: "the first"}, guid: guid, first: first,
 		ports: slices.Repeat([]uint8{smp.NoPort}, last+1), state: make([]entryState, last+1),
 	}
 	return true
@@ -183,7 +184,7 @@ func (r *routeReader) entry(c *cursor) bool {
 	if !c.atEnd() && !c.accept(":") && !c.accept("#") {
 		c.want(`":" or the end of the line`)
 	}
-	switch t, line := r.current, r.lines.number; {
+	switch t, line := r.current, r.lines.Number; {
 	case c.err != nil:
 		if r.add(line, "%v; the line is left out", c.err); t != nil {
 			t.damaged = true
@@ -215,7 +216,7 @@ func (r *routeReader) finish(closing *cursor) {
 		r.add(t.place.Line, `the table of switch %v has no closing "lids dumped" line, so it may be cut short`, t.guid)
 	} else if n := int(closing.decimal("a count", 31)); n != t.entries && (closing.accept("valid") || n != last) {
 		// OpenSM, which does not say "valid", gives the last LID for the count.
-		r.add(r.lines.number, "the table of switch %v should have %d entries, and has %d", t.guid, n, t.entries)
+		r.add(r.lines.Number, "the table of switch %v should have %d entries, and has %d", t.guid, n, t.entries)
 	} else {
 		whole = !t.damaged
 	}

@@ -24,8 +24,8 @@ func namesNode(line string) bool {
 
 // holdsText reports whether there is a topology in what comes before a snapshot.
 func holdsText(before []byte) bool {
-	for lines := newLineReader(bytes.NewReader(before)); lines.next(); {
-		if namesNode(lines.text) {
+	for lines := newLineReader(bytes.NewReader(before)); lines.Next(); {
+		if namesNode(lines.Text) {
 			return true
 		}
 	}
@@ -37,13 +37,13 @@ func holdsText(before []byte) bool {
 func (p *problems) readTail(rest io.Reader, of string, belongs func(line string) bool) error {
 	lines := newLineReader(rest)
 	more := false
-	for !more && lines.next() {
-		more = !belongs(lines.text)
+	for !more && lines.Next() {
+		more = !belongs(lines.Text)
 		lines.skip()
 	}
-	if more || errors.Is(lines.err, ErrFormat) || errors.Is(lines.err, ErrTooLarge) {
+	if more || errors.Is(lines.Err, ErrFormat) || errors.Is(lines.Err, ErrTooLarge) {
 		p.add(0, "what follows the end of the %s is left out: a file holds one fabric", of)
 		return nil
 	}
-	return lines.err
+	return lines.Err
 }

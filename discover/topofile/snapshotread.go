@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -48,7 +49,7 @@ type windowReader struct {
 
 func (w *windowReader) Read(p []byte) (int, error) {
 	if w.left <= 0 {
-		w.err = tooLarge(MaxValueSize, "bytes in a value of a snapshot")
+		w.err = text.TooLarge(MaxValueSize, "bytes in a value of a snapshot")
 		return 0, w.err
 	}
 	n, err := w.r.Read(p[:min(len(p), w.left)])
@@ -164,7 +165,7 @@ func readList[T any](r *snapshotReader, limit int, what string, count *int, use 
 	for r.decoder.More() {
 		*count++
 		if *count > limit {
-			return tooLarge(int64(limit), what)
+			return text.TooLarge(int64(limit), what)
 		}
 		r.in.left = MaxValueSize
 		var entry T
@@ -189,7 +190,7 @@ func (r *snapshotReader) node(s *storedNode) error {
 	case err != nil:
 		return err
 	case r.room > MaxPorts:
-		return tooLarge(MaxPorts, "ports")
+		return text.TooLarge(MaxPorts, "ports")
 	case umad.GUID(s.GUID) != n.GUID || s.Type != storedTypes[n.Type]:
 		return fmt.Errorf("guid and type are %v and %s, but node_info says %v and %q", umad.GUID(s.GUID), excerpt(s.Type), n.GUID, storedTypes[n.Type])
 	case s.Description != "" && s.DescriptionHex != nil:

@@ -25,10 +25,10 @@ type textReader struct {
 
 func readDraft(r io.Reader) (*draft, error) {
 	t := textReader{draft: draft{byID: map[nodeID]*draftNode{}}, lines: newLineReader(r)}
-	for t.lines.next() {
-		line := t.lines.text
+	for t.lines.Next() {
+		line := t.lines.Text
 		if t.startsSecond(line) {
-			t.add(t.lines.number, secondFabric)
+			t.add(t.lines.Number, secondFabric)
 			break
 		}
 		if line[0] == '#' {
@@ -38,18 +38,18 @@ func readDraft(r io.Reader) (*draft, error) {
 			t.lines.skip()
 		}
 		if t.overLimit != nil {
-			t.lines.fail(t.overLimit)
+			t.lines.Fail(t.overLimit)
 		}
 	}
 	switch {
 	case t.lines.atCache && len(t.nodes) > 0:
-		t.add(t.lines.number, secondFabric)
-	case t.lines.err != nil:
-		return nil, t.lines.err
+		t.add(t.lines.Number, secondFabric)
+	case t.lines.Err != nil:
+		return nil, t.lines.Err
 	case len(t.nodes) > 0:
 	case t.list:
 		return nil, formatError("a list of nodes holds no links: save the output of ibnetdiscover without -l, -H, -S or -R")
-	case t.lines.number == 0:
+	case t.lines.Number == 0:
 		return nil, formatError("the file is empty")
 	default:
 		return nil, t.nothing("no node found: want the output of ibnetdiscover or ibnetdiscover --ports, a cache or a snapshot")
@@ -84,15 +84,15 @@ func (t *textReader) startsSecond(line string) bool {
 func (t *textReader) comment(line string) {
 	c := cursor{rest: line[1:]}
 	if !c.accept("Initiated from node") {
-		t.note(t.lines.number, line)
+		t.note(t.lines.Number, line)
 		return
 	}
 	node := c.guid()
 	c.expect("port")
 	if port := c.guid(); c.err == nil {
-		t.origin, t.originPort, t.originLine = node, port, t.lines.number
+		t.origin, t.originPort, t.originLine = node, port, t.lines.Number
 	} else {
-		t.add(t.lines.number, "%v; the fabric has no origin", c.err)
+		t.add(t.lines.Number, "%v; the fabric has no origin", c.err)
 	}
 }
 
@@ -114,7 +114,7 @@ func (t *textReader) settleNotes() {
 
 // line reads a line that is not a comment, and reports whether it added anything.
 func (t *textReader) line(line string) bool {
-	number := t.lines.number
+	number := t.lines.Number
 	if p, ok, err := parsePortLine(line); ok {
 		if err != nil && t.current != nil {
 			t.current.cut = true
@@ -150,7 +150,7 @@ func (t *textReader) line(line string) bool {
 
 func (t *textReader) readable(err error) bool {
 	if err != nil {
-		t.add(t.lines.number, "%v; the line is left out", err)
+		t.add(t.lines.Number, "%v; the line is left out", err)
 	}
 	return err == nil
 }
@@ -163,13 +163,13 @@ func (t *textReader) inForm(form *bool) bool {
 	}
 	if !*form && !t.mixed {
 		t.mixed = true
-		t.add(t.lines.number, "the file mixes ibnetdiscover's default and --ports forms; lines in this form are left out")
+		t.add(t.lines.Number, "the file mixes ibnetdiscover's default and --ports forms; lines in this form are left out")
 	}
 	return *form
 }
 
 func (t *textReader) heading(h heading, ids nodeIDs) bool {
-	number := t.lines.number
+	number := t.lines.Number
 	if h.id.name == "" && ids.guid != 0 && ids.guid != h.id.guid {
 		t.add(number, "node %v follows the ids of node %v, which are left out", h.id.guid, ids.guid)
 		ids = nodeIDs{}
@@ -192,25 +192,25 @@ func (t *textReader) heading(h heading, ids nodeIDs) bool {
 func (t *textReader) portLine(p *portLine) bool {
 	switch n := t.current; {
 	case n == nil:
-		t.add(t.lines.number, "port %d follows no usable Switch, Ca or Rt line, and is left out", p.own.number)
+		t.add(t.lines.Number, "port %d follows no usable Switch, Ca or Rt line, and is left out", p.own.number)
 	case p.own.number > n.numPorts:
-		t.add(t.lines.number, "port %d is beyond the %d ports of line %d, and is left out", p.own.number, n.numPorts, n.line)
+		t.add(t.lines.Number, "port %d is beyond the %d ports of line %d, and is left out", p.own.number, n.numPorts, n.line)
 	default:
-		return t.addPort(t.lines.number, n, p)
+		return t.addPort(t.lines.Number, n, p)
 	}
 	return false
 }
 
 func (t *textReader) portsRow(r *portsRow) bool {
-	n := t.node(t.lines.number, r.own.nodeRef)
+	n := t.node(t.lines.Number, r.own.nodeRef)
 	if n.line == 0 {
-		n.line, n.typ, n.lid = t.lines.number, r.own.typ, r.own.lid
+		n.line, n.typ, n.lid = t.lines.Number, r.own.typ, r.own.lid
 	}
 	if r.peer.number == 0 && !n.described {
 		n.description, n.described = r.own.description, true
 	}
 	r.peer.description = r.descriptions
-	return t.addPort(t.lines.number, n, &r.portLine)
+	return t.addPort(t.lines.Number, n, &r.portLine)
 }
 
 // splitDescriptions takes apart the pair of descriptions that each link of

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/speed"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -45,7 +46,7 @@ func WriteText(w io.Writer, f *discover.Fabric, opts *TextOptions) error {
 	}
 	fmt.Fprintf(out, "#\n# Topology file: generated on %s\n#\n", when.Format(time.ANSIC))
 	for _, comment := range o.Comments {
-		fmt.Fprintf(out, "# %s\n", printable(comment))
+		fmt.Fprintf(out, "# %s\n", text.Blank(comment))
 	}
 	if p := f.Origin; p != nil {
 		fmt.Fprintf(out, "# Initiated from node %016x port %016x\n", uint64(p.Node.GUID), uint64(p.GUID))
@@ -112,7 +113,7 @@ func (o *TextOptions) AppendNode(b []byte, n *discover.Node) []byte {
 	b = appendNumber(b, "\t", n.Info.NumPorts)
 	b = append(appendNodeID(append(b, ' '), n), "\t\t# \""...)
 	if !n.IsSwitch() {
-		return append(append(b, printable(n.RawDescription())...), "\"\n"...)
+		return append(append(b, text.Blank(n.RawDescription())...), "\"\n"...)
 	}
 	b = append(b, o.name(n)...)
 	if n.SwitchInfo.EnhancedPort0 {

@@ -5,7 +5,6 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -78,27 +77,21 @@ func rejoin(ctx context.Context, c *sa.Client, port umad.GID) (sa.MCMemberRecord
 // readGUIDs reads a GUID a line, and passes over empty lines and comments.
 func readGUIDs(r io.Reader) ([]umad.GUID, error) {
 	var guids []umad.GUID
-	lines, n := bufio.NewScanner(r), 0
-	for lines.Scan() {
-		n++
-		text, _, _ := strings.Cut(lines.Text(), "#")
-		text = strings.ToLower(strings.TrimSpace(text))
-		if text == "" {
-			continue
-		}
-		guid, err := umad.ParseGUID(text)
+	err := cli.ReadEntries(r, func(entry string) error {
+		guid, err := umad.ParseGUID(entry)
 		switch {
 		case err != nil:
-			return nil, fmt.Errorf("line %d: %w", n, err)
-		case strings.Trim(text, "0123456789") == "":
-			return nil, fmt.Errorf("line %d: %s could be decimal or hexadecimal: write the GUID with 0x", n, text)
+			return err
+		case strings.Trim(entry, "0123456789") == "":
+			return fmt.Errorf("%s could be decimal or hexadecimal: write the GUID with 0x", entry)
 		case len(guids) == int(umad.MaxUnicastLID):
-			return nil, fmt.Errorf("line %d: more ports than a subnet can have", n)
+			return errors.New("more ports than a subnet can have")
 		}
 		guids = append(guids, guid)
-	}
-	if err := lines.Err(); err != nil {
-		return nil, fmt.Errorf("line %d: %w", n+1, err)
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
 	if len(guids) == 0 {
 		return nil, errors.New("it lists no port")

@@ -27,7 +27,7 @@ func TestSmpdump(t *testing.T) {
 		start  string
 	}{
 		{"4 0x10", 0, "6162 1b63 0000 0000 0000 0000 0000 0000\n" + zeros + zeros + zeros},
-		{"-s 4 16", 0, "ab c\n"},
+		{"-s 4 16", 0, `ab\x1bc` + "\n"},
 		{"-s --json 4 16", 0, "{\n  \"Text\": \"ab\\\\x1bc\",\n  \"Status\": 0\n}\n"},
 		{"4 0x15 1", 0, "xxxx xxxx xxxx xxxx fe80 "},
 		{"-s 4 0x15 1", 0, "xxxxxxxx"},

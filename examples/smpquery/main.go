@@ -120,7 +120,7 @@ func (q query) read(ctx context.Context, operation string, app *cli.App) (any, e
 	switch operation {
 	case "NodeDesc":
 		description, err := q.c.NodeDescription(ctx, q.to)
-		return ctext.NodeName{Description: description, Name: app.Names[node.NodeGUID]}, err
+		return ctext.NodeName{Description: description, Name: app.Names.Name(node.NodeGUID, "")}, err
 	case "PortInfoExtended":
 		return q.portInfoExtended(ctx)
 	case "SL2VLTable":

@@ -43,7 +43,9 @@ func StartIbsim(t testing.TB, topology string) *Ibsim {
 		t.Fatal(err)
 	}
 	s.sim = startDaemon(t, cmd, filepath.Join(s.folder, "ibsim.log"))
+	// ibsim prompts before it binds its sockets, but reads its console only after.
 	s.sim.await(t, prompt, 1)
+	s.Console(t, "# ready?")
 	return s
 }
 

@@ -3,8 +3,9 @@ package cc
 import (
 	"encoding/hex"
 	"fmt"
-	"strconv"
 	"strings"
+
+	"github.com/go-infiniband/ib/internal/text"
 )
 
 // A PortMask is a set of a switch's ports: a big-endian number of 256 bits, in
@@ -57,19 +58,12 @@ const (
 // ParseDelay parses "shift:multiplier". Each is decimal, or hexadecimal after 0x.
 func ParseDelay(s string) (Delay, error) {
 	first, second, _ := strings.Cut(s, ":")
-	shift, shiftErr := parseBits(first, 2)
-	multiplier, multiplierErr := parseBits(second, 14)
-	if shiftErr != nil || multiplierErr != nil {
+	shift, shiftOK := text.ParseUint[uint8](first)
+	multiplier, multiplierOK := text.ParseUint[uint16](second)
+	if !shiftOK || !multiplierOK || shift > maxShift || multiplier > maxMultiplier {
 		return Delay{}, fmt.Errorf("invalid delay %q: want shift:multiplier, up to %d:%d", s, maxShift, maxMultiplier)
 	}
-	return Delay{Shift: uint8(shift), Multiplier: uint16(multiplier)}, nil
-}
-
-func parseBits(s string, bits int) (uint64, error) {
-	if digits, ok := strings.CutPrefix(strings.ToLower(s), "0x"); ok {
-		return strconv.ParseUint(digits, 16, bits)
-	}
-	return strconv.ParseUint(s, 10, bits)
+	return Delay{Shift: shift, Multiplier: multiplier}, nil
 }
 
 // String returns the form that [ParseDelay] reads.

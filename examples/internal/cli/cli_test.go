@@ -137,7 +137,7 @@ func TestConfigFile(t *testing.T) {
 			t.Errorf("%q: %+v", saved, result)
 		}
 	}
-	for text, want := range map[string]string{"\nPort=x": "line 2: Port", "mlx5_0": "line 1: want name=value", strings.Repeat("\n", 2<<20): "larger than"} {
+	for text, want := range map[string]string{"\nPort=x": "line 2: Port", "mlx5_0": "line 1: want name=value", strings.Repeat("\n", 2<<20): "too large"} {
 		if _, got := parse(t, "-z "+write(t, t.TempDir(), "bad", text)); got.Status != cli.ExitFailed || !strings.Contains(got.Stderr, want) {
 			t.Errorf("got %+v, want %q", got, want)
 		}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/smp"
 )
@@ -38,27 +38,21 @@ func (a *App) readConfigFile() error {
 // which may be a key.
 func (a *App) applyConfig(r io.Reader) error {
 	const maxSize = 1 << 20
-	limited := &io.LimitedReader{R: r, N: maxSize + 1}
-	lines := bufio.NewScanner(limited)
-	for n := 1; lines.Scan(); n++ {
-		line, _, _ := strings.Cut(lines.Text(), "#")
-		name, value, ok := strings.Cut(line, "=")
-		if name, value = strings.TrimSpace(name), strings.TrimSpace(value); name == "" && !ok {
-			continue
-		}
+	return text.ReadEntries(r, maxSize, func(line text.Line) error {
+		name, value, ok := strings.Cut(line.Text, "=")
 		if !ok {
-			return fmt.Errorf("line %d: want name=value", n)
+			return errors.New("want name=value")
 		}
-		if known, err := a.applySetting(name, value); err != nil {
-			return fmt.Errorf("line %d: %s: %w", n, name, err)
-		} else if !known {
-			a.Warnf("line %d of the configuration file sets %.20q, which is not supported", n, hideKeys(name))
+		name = strings.TrimSpace(name)
+		known, err := a.applySetting(name, strings.TrimSpace(value))
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
 		}
-	}
-	if limited.N == 0 {
-		return fmt.Errorf("larger than %d bytes", maxSize)
-	}
-	return lines.Err()
+		if !known {
+			a.Warnf("line %d of the configuration file sets %.20q, which is not supported", line.Number, hideKeys(name))
+		}
+		return nil
+	})
 }
 
 func (a *App) applySetting(name, value string) (known bool, err error) {
@@ -70,9 +64,7 @@ func (a *App) applySetting(name, value string) (known bool, err error) {
 		}
 	case "Port":
 		if !o.changed("Port") {
-			if a.Config.Port, err = Number[uint8]("", value); err != nil {
-				err = errors.New("want a number from 0 to 255")
-			}
+			err = setNumber(&a.Config.Port, value)
 		}
 	case "timeout":
 		if !o.changed("timeout") && value != "0" {

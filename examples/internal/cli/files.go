@@ -11,6 +11,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/mad"
 )
 
@@ -29,6 +30,13 @@ func ReadFile[T any](name string, read func(io.Reader) (T, error)) (T, error) {
 		err = fmt.Errorf("%s: %w", name, err)
 	}
 	return value, err
+}
+
+// ReadEntries calls add with each line of a list, of at most 128 MiB, that holds
+// more than a comment after "#". It stops at the first error, and adds the
+// line's number to it.
+func ReadEntries(r io.Reader, add func(entry string) error) error {
+	return text.ReadEntries(r, 128<<20, func(line text.Line) error { return add(line.Text) })
 }
 
 // Tolerate returns err, unless it only lists the doubtful lines of a file that

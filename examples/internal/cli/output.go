@@ -4,19 +4,18 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
-	"unicode"
+
+	"github.com/go-infiniband/ib/internal/text"
 )
 
 // Print writes a command's result: value as JSON after --json, and otherwise
-// whatever text writes. Errors of writing are reported when the command ends.
-func (a *App) Print(value any, text func(w io.Writer)) error {
+// whatever write does. Errors of writing are reported when the command ends.
+func (a *App) Print(value any, write func(w io.Writer)) error {
 	a.stderr.clearProgress()
 	if !a.JSON {
-		text(a.Stdout)
+		write(a.Stdout)
 		return nil
 	}
 	encoder := json.NewEncoder(a.Stdout)
@@ -28,7 +27,7 @@ func (a *App) Print(value any, text func(w io.Writer)) error {
 // Warnf writes a line to standard error, after the command's name. It is safe
 // for concurrent use, and escapes what could drive a terminal.
 func (a *App) Warnf(format string, args ...any) {
-	fmt.Fprintf(a.stderr, "%s: %s\n", a.Flags.Name(), printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintf(a.stderr, "%s: %s\n", a.Flags.Name(), text.Message(fmt.Sprintf(format, args...)))
 }
 
 // Progress shows a line that the next one replaces, if standard error is a
@@ -47,7 +46,7 @@ func (a *App) Progress(format string, args ...any) {
 		c.updated = now
 	}
 	if now.Sub(c.updated) >= interval {
-		fmt.Fprint(c.w, eraseLine, printable(fmt.Sprintf(format, args...)))
+		fmt.Fprint(c.w, eraseLine, text.Message(fmt.Sprintf(format, args...)))
 		c.updated, c.showing = now, true
 	}
 }
@@ -83,17 +82,4 @@ func (c *console) erase() {
 		fmt.Fprint(c.w, eraseLine)
 		c.showing = false
 	}
-}
-
-// printable escapes the characters of s that are neither visible nor spacing.
-func printable(s string) string {
-	var b strings.Builder
-	for _, r := range s {
-		if r == '\n' || r == '\t' || unicode.IsGraphic(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
 }

@@ -3,9 +3,9 @@ package cli
 import (
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 
+	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/mad"
 )
 
@@ -14,25 +14,26 @@ import (
 //
 // A leading zero does not mean octal: tools print port 10 as 010.
 func Number[T ~uint8 | ~uint16 | ~uint32 | ~uint64](what, arg string) (T, error) {
-	digits, base := arg, 10
-	if len(arg) > 2 && strings.EqualFold(arg[:2], "0x") {
-		digits, base = arg[2:], 16
+	var v T
+	if err := setNumber(&v, arg); err != nil {
+		return 0, Usagef("invalid %s %q: %w", what, arg, err)
 	}
-	v, err := strconv.ParseUint(digits, base, 64)
-	if err != nil || uint64(T(v)) != v {
-		return 0, Usagef("invalid %s %q: want a number from 0 to %d", what, arg, uint64(^T(0)))
-	}
-	return T(v), nil
+	return v, nil
 }
 
 // NumberVar defines a flag whose value [Number] parses. The letter may be empty.
 func NumberVar[T ~uint8 | ~uint16 | ~uint32 | ~uint64](a *App, p *T, name, letter, usage string) {
-	a.Flags.FuncP(name, letter, usage, func(arg string) (err error) {
-		if *p, err = Number[T](name, arg); err != nil {
-			return fmt.Errorf("want a number from 0 to %d", uint64(^T(0)))
-		}
-		return nil
-	})
+	a.Flags.FuncP(name, letter, usage, func(arg string) error { return setNumber(p, arg) })
+}
+
+// setNumber's error does not repeat arg, which may be a misplaced key.
+func setNumber[T ~uint8 | ~uint16 | ~uint32 | ~uint64](p *T, arg string) error {
+	v, ok := text.ParseUint[T](arg)
+	if !ok {
+		return fmt.Errorf("want a number from 0 to %d", uint64(^T(0)))
+	}
+	*p = v
+	return nil
 }
 
 // Key defines a flag that takes a key, which no message repeats. As in
@@ -60,10 +61,11 @@ func (a *App) readKeys() error {
 		if !k.given {
 			continue
 		}
-		var err error
-		if k.key, err = a.ParseKey("--"+k.name, k.text); err != nil {
+		key, err := a.ParseKey("--"+k.name, k.text)
+		if err != nil {
 			return err
 		}
+		k.key = key
 	}
 	return nil
 }
@@ -92,7 +94,8 @@ func Operation(arg string, ops ...string) (string, error) {
 	names := make([]string, len(ops))
 	for i, op := range ops {
 		words := strings.Fields(op)
-		if names[i] = words[0]; strings.EqualFold(arg, words[0]) || strings.EqualFold(arg, words[1]) {
+		names[i] = words[0]
+		if strings.EqualFold(arg, words[0]) || strings.EqualFold(arg, words[1]) {
 			return words[0], nil
 		}
 	}

@@ -108,13 +108,3 @@ func TestAddress(t *testing.T) {
 		}
 	}
 }
-
-func TestPrintable(t *testing.T) {
-	for in, want := range map[string]string{
-		`a "b" #\c`: `a "b" #\c`, "nœud \ufffd": "nœud \ufffd", "a\x1b[2J\n\xff\x7f": "a [2J   ", "a\u202eb": "a   b",
-	} {
-		if got := Printable(in); got != want {
-			t.Errorf("%q: got %q, want %q", in, got, want)
-		}
-	}
-}

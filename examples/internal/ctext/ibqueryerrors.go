@@ -74,7 +74,7 @@ func QueryErrors(w io.Writer, r *ErrorReport, f *ErrorFormat) {
 }
 
 func (f *ErrorFormat) name(n *discover.Node) string {
-	return Printable(f.Names.Name(n.GUID, n.RawDescription()))
+	return f.Names.Name(n.GUID, n.RawDescription())
 }
 
 func (f *ErrorFormat) printPort(w io.Writer, r *health.Reading, number string) {

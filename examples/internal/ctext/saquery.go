@@ -82,7 +82,7 @@ func (s *SA) key(format string, halves ...any) string {
 }
 
 func (s *SA) name(r *sa.NodeRecord) string {
-	return Printable(s.Names.Name(r.NodeInfo.NodeGUID, r.NodeDescription.Text()))
+	return s.Names.Name(r.NodeInfo.NodeGUID, r.NodeDescription.Text())
 }
 
 // NodeName prints a node's name alone.
@@ -267,7 +267,7 @@ func (s *SA) Service(w io.Writer, r *sa.ServiceRecord) {
 	d.hex("ServiceP_Key", r.ServicePKey)
 	d.hex("ServiceLease", r.ServiceLease)
 	d.text("ServiceKey", s.key("0x%016x%016x", uint64(r.ServiceKey[0]), uint64(r.ServiceKey[1])))
-	d.text("ServiceName", Printable(r.ServiceName.Text()))
+	d.text("ServiceName", r.ServiceName.String())
 	for i, v := range r.ServiceData8 {
 		d.hex(data(8, i), v)
 	}

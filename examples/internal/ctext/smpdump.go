@@ -17,7 +17,7 @@ type RawSMP struct {
 // Smpdump prints the reply from an address as smpdump does.
 func Smpdump(w io.Writer, from mad.Addr, r RawSMP) {
 	if r.Text != nil {
-		fmt.Fprintln(w, Printable(r.Text.Text()))
+		fmt.Fprintln(w, r.Text.String())
 	}
 	for i := 4; i <= len(r.Data); i += 4 {
 		separator := " "

@@ -6,7 +6,6 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/speed"
@@ -32,23 +31,6 @@ func AddressFrom(a mad.Addr, local umad.LID) string {
 		return fmt.Sprintf("DR path slid %d; dlid %[1]d; %v", permissive, path)
 	}
 	return a.String()
-}
-
-// Printable returns text that a node sent, such as its description, with a
-// space for each byte that is not part of a visible character.
-func Printable(text string) string {
-	var out strings.Builder
-	for i, r := range text {
-		switch {
-		case r == unicode.ReplacementChar && !strings.HasPrefix(text[i:], string(r)):
-			out.WriteByte(' ')
-		case !unicode.IsGraphic(r):
-			out.WriteString(strings.Repeat(" ", len(string(r))))
-		default:
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
 }
 
 // NodeType returns libibmad's name for a node type.
