@@ -1,6 +1,10 @@
 package mad
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/go-infiniband/ib/internal/wire"
+)
 
 // A Class is a management class: its number, its version and, for the vendor
 // classes that have one, the vendor's OUI. The zero Class is invalid.
@@ -17,38 +21,23 @@ const (
 const (
 	// ClassSubn is subnet management. The address of a request decides whether
 	// it travels as a LID-routed or a directed-route SMP.
-	ClassSubn Class = 0x01 | 1<<versionShift
+	ClassSubn Class = wire.ClassSubn | 1<<versionShift
 	// ClassSA is subnet administration.
-	ClassSA Class = 0x03 | 2<<versionShift | rmppFlag
+	ClassSA Class = wire.ClassSA | 2<<versionShift | rmppFlag
 	// ClassPerf is performance management.
-	ClassPerf Class = 0x04 | 1<<versionShift
+	ClassPerf Class = wire.ClassPerf | 1<<versionShift
 	// ClassCC is congestion control.
-	ClassCC Class = 0x21 | 2<<versionShift
-)
-
-// The class numbers that select a header format.
-const (
-	idSubn     = 0x01
-	idSA       = 0x03
-	idPerf     = 0x04
-	idBM       = 0x05
-	idDevMgt   = 0x06
-	idMlx      = 0x0a
-	idDevAdm   = 0x10
-	idBIS      = 0x12
-	idCC       = 0x21
-	idDirected = 0x81
+	ClassCC Class = wire.ClassCC | 2<<versionShift
 )
 
 // NewClass returns the class with the given number and version. For numbers
 // 0x30 to 0x4f use [VendorClass].
 func NewClass(id, version uint8) Class {
-	if id == idDirected {
-		id = idSubn
+	if id == wire.ClassDirected {
+		id = wire.ClassSubn
 	}
 	c := Class(id) | Class(version)<<versionShift
-	switch id {
-	case idSA, idDevMgt, idDevAdm, idBIS:
+	if wire.HasRMPP(id) && !wire.HasOUI(id) {
 		c |= rmppFlag
 	}
 	return c
@@ -81,8 +70,8 @@ func (c Class) OUI() uint32 { return uint32(c>>ouiShift) & 0xffffff }
 // HasRMPP reports whether the messages of c may be longer than one MAD.
 func (c Class) HasRMPP() bool { return c&rmppFlag != 0 }
 
-func (c Class) isSMP() bool  { return c.ID() == idSubn }
-func (c Class) hasOUI() bool { return c.ID() >= 0x30 && c.ID() <= 0x4f }
+func (c Class) isSMP() bool  { return c.ID() == wire.ClassSubn }
+func (c Class) hasOUI() bool { return wire.HasOUI(c.ID()) }
 
 // check refuses a class that the kernel would refuse without saying why, or
 // whose OUI would not travel.
@@ -103,9 +92,9 @@ func (c Class) check() error {
 // DataOffset returns where the attribute starts in a MAD of this class.
 func (c Class) DataOffset() int {
 	switch c.ID() {
-	case idSubn, idPerf, idBM, idDevMgt, idDevAdm, idBIS, idCC:
+	case wire.ClassSubn, wire.ClassPerf, wire.ClassBM, wire.ClassDevMgt, wire.ClassDevAdm, wire.ClassBIS, wire.ClassCC:
 		return 64
-	case idSA:
+	case wire.ClassSA:
 		return 56
 	}
 	if c.hasOUI() {
@@ -117,10 +106,10 @@ func (c Class) DataOffset() int {
 // keyOffset returns where the class's key lies in a MAD, or 0 if it has none.
 func (c Class) keyOffset() int {
 	switch c.ID() {
-	case idSubn, idPerf, idBM, idMlx, idCC:
+	case wire.ClassSubn, wire.ClassPerf, wire.ClassBM, wire.ClassMlx, wire.ClassCC:
 		return HeaderSize
-	case idSA:
-		return 36
+	case wire.ClassSA:
+		return wire.SAKeyOffset
 	}
 	return 0
 }
@@ -129,13 +118,13 @@ func (c Class) keyOffset() int {
 // "Subn" or "Perf".
 func (c Class) String() string {
 	switch c.ID() {
-	case idSubn:
+	case wire.ClassSubn:
 		return "Subn"
-	case idSA:
+	case wire.ClassSA:
 		return "SubnAdm"
-	case idPerf:
+	case wire.ClassPerf:
 		return "Perf"
-	case idCC:
+	case wire.ClassCC:
 		return "CC"
 	}
 	return fmt.Sprintf("Class(0x%02x)", c.ID())

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"reflect"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/umad"
 )
 
@@ -106,14 +107,14 @@ func (q *Query) reply(attr Attribute, status Status) (Message, error) {
 	h := q.Header
 	h.Method, h.Status = h.Method.Response(), status
 	switch {
-	case h.ClassID == idDirected:
-		h.Status |= directionBit
-		copy(m[drSLIDOffset:drDLIDOffset+2], q.Message[drSLIDOffset:])
-		copy(m[drPathOffset:], q.Message[min(drPathOffset, len(q.Message)):])
+	case h.ClassID == wire.ClassDirected:
+		h.Status |= wire.DirectionBit
+		copy(m[wire.DrSLIDOffset:wire.DrDLIDOffset+2], q.Message[wire.DrSLIDOffset:])
+		copy(m[wire.PathOffset:], q.Message[min(wire.PathOffset, len(q.Message)):])
 	case q.Class.hasOUI():
-		binary.BigEndian.PutUint32(m[ouiOffset:], q.Class.OUI())
-	case q.Class.ID() == idSA:
-		binary.BigEndian.PutUint64(m[saMaskOffset:], q.Message.ComponentMask())
+		binary.BigEndian.PutUint32(m[wire.OUIOffset:], q.Class.OUI())
+	case q.Class.ID() == wire.ClassSA:
+		binary.BigEndian.PutUint64(m[wire.SAMaskOffset:], q.Message.ComponentMask())
 		m.setRecordSize(spec.Size)
 		if raw, ok := attr.(*Raw); ok && raw.RecordSize != 0 {
 			m.setRecordSize(raw.RecordSize)
@@ -121,7 +122,7 @@ func (q *Query) reply(attr Attribute, status Status) (Message, error) {
 		if q.Method.isTable() && status == 0 {
 			// Only its length tells how many records a table has.
 			m = m[:q.Class.DataOffset()+spec.Size]
-			m.markRMPP()
+			wire.MarkRMPP(m, 0, 0, 0) // the kernel fills in the rest
 		}
 	}
 	h.Encode(m)

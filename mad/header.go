@@ -1,6 +1,10 @@
 package mad
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/go-infiniband/ib/internal/wire"
+)
 
 // A Header is the part that every MAD starts with.
 type Header struct {
@@ -23,7 +27,7 @@ func (h *Header) Encode(b []byte) {
 	b[0], b[1], b[2], b[3] = h.BaseVersion, h.ClassID, h.ClassVersion, byte(h.Method)
 	binary.BigEndian.PutUint16(b[4:], uint16(h.Status))
 	binary.BigEndian.PutUint16(b[6:], h.ClassSpecific)
-	binary.BigEndian.PutUint64(b[tidOffset:], h.TID)
+	binary.BigEndian.PutUint64(b[wire.TIDOffset:], h.TID)
 	binary.BigEndian.PutUint16(b[16:], uint16(h.AttrID))
 	binary.BigEndian.PutUint32(b[20:], h.Modifier)
 }
@@ -38,7 +42,7 @@ func (h *Header) Decode(b []byte) {
 		Method:        Method(b[3]),
 		Status:        Status(binary.BigEndian.Uint16(b[4:])),
 		ClassSpecific: binary.BigEndian.Uint16(b[6:]),
-		TID:           binary.BigEndian.Uint64(b[tidOffset:]),
+		TID:           binary.BigEndian.Uint64(b[wire.TIDOffset:]),
 		AttrID:        AttrID(binary.BigEndian.Uint16(b[16:])),
 		Modifier:      binary.BigEndian.Uint32(b[20:]),
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/umad"
 )
 
@@ -83,7 +84,7 @@ func (l *lane) register(key agentKey, methods []Method) (umad.AgentID, error) {
 		Class: key.class.ID(), ClassVersion: key.class.Version(), OUI: key.class.OUI(), RMPP: key.class.HasRMPP(),
 	}
 	if key.directed {
-		a.Class = idDirected
+		a.Class = wire.ClassDirected
 	}
 	if !key.class.isSMP() {
 		a.QP = gsiQP

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/umad"
 )
 
@@ -116,7 +117,7 @@ func (l *Listener) handle(ctx context.Context, lane *lane, p *umad.Packet) {
 		// The request's address holds the P_Key index, SL and GRH to answer with.
 		out := umad.Packet{Agent: p.Agent, Addr: p.Addr, Data: reply}
 		if !l.class.isSMP() {
-			out.Addr.QKey = gsiQKey
+			out.Addr.QKey = wire.GSIQKey
 		}
 		if len(reply) > umad.MADSize {
 			out.Timeout, out.Retries = rmppAckTimeout, rmppRetries

@@ -4,30 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"log/slog"
-)
 
-// Where the parts of the class headers lie, in bytes from the start of a MAD.
-const (
-	tidOffset = 8
-
-	drSLIDOffset = 32
-	drDLIDOffset = 34
-	drPathOffset = 128
-	smpDataSize  = 64
-
-	rmppOffset = 24
-	rmppSize   = 12
-
-	ouiOffset = 36 // a reserved byte, then the OUI
-
-	saRecordSizeOffset = 44
-	saMaskOffset       = 48
-)
-
-const (
-	baseVersion            = 1
-	directionBit    Status = 0x8000
-	rmppFlagsActive        = 1
+	"github.com/go-infiniband/ib/internal/wire"
 )
 
 // A Message is a MAD as it travels, or a whole RMPP transfer: one set of
@@ -59,9 +37,9 @@ func (m Message) Header() Header {
 // Class returns the class of m, without the mark of [Class.WithRMPP], which
 // does not travel.
 func (m Message) Class() Class {
-	c := NewClass(uint8(m.uint(1, 1)), uint8(m.uint(2, 1)))
+	c := NewClass(uint8(m.uint(wire.ClassOffset, 1)), uint8(m.uint(wire.VersionOffset, 1)))
 	if c.hasOUI() {
-		return VendorClass(c.ID(), c.Version(), uint32(m.uint(ouiOffset+1, 3)))
+		return VendorClass(c.ID(), c.Version(), uint32(m.uint(wire.OUIOffset+1, 3)))
 	}
 	return c
 }
@@ -84,21 +62,21 @@ func (m Message) data(c Class, offset int) []byte {
 	}
 	b := m[min(offset, len(m)):]
 	if c.isSMP() {
-		return b[:min(smpDataSize, len(b))]
+		return b[:min(wire.SMPDataSize, len(b))]
 	}
 	return b
 }
 
 // RMPPVersion returns the version in the RMPP header of a class that has one.
 // It is 1 in a transfer that the kernel put together.
-func (m Message) RMPPVersion() uint8 { return uint8(m.uint(rmppOffset, 1)) }
+func (m Message) RMPPVersion() uint8 { return uint8(m.uint(wire.RMPPVersionOffset, 1)) }
 
 // ComponentMask returns the fields that a request of [ClassSA] matches on.
-func (m Message) ComponentMask() uint64 { return m.uint(saMaskOffset, 8) }
+func (m Message) ComponentMask() uint64 { return m.uint(wire.SAMaskOffset, 8) }
 
 // RecordSize returns the distance in bytes between the records in a message of
 // [ClassSA].
-func (m Message) RecordSize() int { return 8 * int(m.uint(saRecordSizeOffset, 2)) }
+func (m Message) RecordSize() int { return 8 * int(m.uint(wire.SARecordSizeOffset, 2)) }
 
 // String describes m by its header. It shows no key and no data.
 func (m Message) String() string {
@@ -110,13 +88,7 @@ func (m Message) String() string {
 // write the bytes, with any key among them.
 func (m Message) LogValue() slog.Value { return slog.StringValue(m.String()) }
 
-// markRMPP makes m the start of an RMPP transfer. The kernel fills in the rest.
-func (m Message) markRMPP() {
-	const version, typeData = 1, 1
-	m[rmppOffset], m[rmppOffset+1], m[rmppOffset+2] = version, typeData, rmppFlagsActive
-}
-
 // setRecordSize gives the distance between SA records, in whole 8-byte words.
 func (m Message) setRecordSize(size int) {
-	binary.BigEndian.PutUint16(m[saRecordSizeOffset:], uint16((size+7)/8))
+	binary.BigEndian.PutUint16(m[wire.SARecordSizeOffset:], uint16((size+7)/8))
 }

@@ -1,6 +1,10 @@
 package mad
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/go-infiniband/ib/internal/wire"
+)
 
 // A Method is the operation that a MAD asks for or answers.
 type Method uint8
@@ -19,8 +23,8 @@ const (
 )
 
 const (
-	methodTrapRepress Method = 0x07
-	responseBit       Method = 0x80
+	methodTrapRepress Method = wire.MethodTrapRepress
+	responseBit       Method = wire.ResponseBit
 )
 
 // IsResponse reports whether m answers another method.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/umad"
 )
 
@@ -122,7 +123,7 @@ func (c *call) describe(cfg *Config) error {
 		return badRequest("service level %d is above %d", c.To.sl, maxSL)
 	case c.Key != 0 && c.Class.keyOffset() == 0:
 		return badRequest("class %#02x has no room for a key", c.Class.ID())
-	case c.ComponentMask != 0 && c.Class.ID() != idSA:
+	case c.ComponentMask != 0 && c.Class.ID() != wire.ClassSA:
 		return badRequest("only subnet administration has a component mask")
 	}
 	if v, ok := c.Attr.(Validator); ok {
@@ -145,7 +146,7 @@ func newMessage(buf []byte, class Class, spec Spec) (Message, error) {
 	offset := cmp.Or(spec.Offset, class.DataOffset())
 	room := umad.MADSize - offset
 	if class.isSMP() {
-		room = smpDataSize
+		room = wire.SMPDataSize
 	}
 	switch {
 	case spec.Size < 0 || offset < HeaderSize || offset > umad.MADSize:
@@ -156,7 +157,7 @@ func newMessage(buf []byte, class Class, spec Spec) (Message, error) {
 		return nil, badRequest("the attribute has %d bytes, and a MAD of its class holds %d", spec.Size, room)
 	}
 	m := make(Message, offset+spec.Size)
-	m.markRMPP()
+	wire.MarkRMPP(m, 0, 0, 0) // the kernel fills in the rest
 	return m, nil
 }
 
@@ -167,23 +168,23 @@ func (c *call) encode() error {
 		return err
 	}
 	h := Header{
-		BaseVersion: baseVersion, ClassID: c.Class.ID(), ClassVersion: c.Class.Version(),
+		BaseVersion: wire.BaseVersion, ClassID: c.Class.ID(), ClassVersion: c.Class.Version(),
 		Method: c.Method, AttrID: c.spec.ID, Modifier: c.Modifier,
 	}
 	switch {
 	case c.isDirected():
-		h.ClassID, h.ClassSpecific = idDirected, uint16(c.To.path.Len())
+		h.ClassID, h.ClassSpecific = wire.ClassDirected, uint16(c.To.path.Len())
 		source := umad.PermissiveLID
 		if c.To.route == routeThen {
 			source = c.local.LID
 		}
-		binary.BigEndian.PutUint16(m[drSLIDOffset:], uint16(source))
-		binary.BigEndian.PutUint16(m[drDLIDOffset:], uint16(umad.PermissiveLID))
-		copy(m[drPathOffset+1:], c.To.path.hops)
-	case c.Class.ID() == idSA:
-		binary.BigEndian.PutUint64(m[saMaskOffset:], c.ComponentMask)
+		binary.BigEndian.PutUint16(m[wire.DrSLIDOffset:], uint16(source))
+		binary.BigEndian.PutUint16(m[wire.DrDLIDOffset:], uint16(umad.PermissiveLID))
+		copy(m[wire.PathOffset+1:], c.To.path.hops)
+	case c.Class.ID() == wire.ClassSA:
+		binary.BigEndian.PutUint64(m[wire.SAMaskOffset:], c.ComponentMask)
 	case c.Class.hasOUI():
-		binary.BigEndian.PutUint32(m[ouiOffset:], c.Class.OUI())
+		binary.BigEndian.PutUint32(m[wire.OUIOffset:], c.Class.OUI())
 	}
 	h.Encode(m)
 	if c.hasPayload() {
@@ -213,7 +214,7 @@ func (c *call) hasPayload() bool {
 // mayGetRMPP reports whether the reply to c may come by RMPP. The kernel swallows
 // such a reply if it has seen its transaction id before, so each attempt needs its own.
 func (c *call) mayGetRMPP() bool {
-	return c.Class.HasRMPP() && (c.Class.ID() != idSA || c.Method.isTable())
+	return c.Class.HasRMPP() && (c.Class.ID() != wire.ClassSA || c.Method.isTable())
 }
 
 // wait returns how long the next attempt waits. One that cannot take the replies
@@ -235,7 +236,7 @@ func (c *call) isDirected() bool { return c.Class.isSMP() && c.To.route != route
 func (c *call) check(reply Message) (Status, error) {
 	h, sent := reply.Header(), c.msg.Header()
 	if c.isDirected() {
-		h.Status &^= directionBit
+		h.Status &^= wire.DirectionBit
 	}
 	switch {
 	case h.ClassID != sent.ClassID:
@@ -269,7 +270,7 @@ func (c *call) decode() {
 	if isRaw || !c.Method.isTable() {
 		c.Attr.Decode(c.msg.data(c.Class, c.spec.Offset))
 	}
-	if isRaw && c.Class.ID() == idSA {
+	if isRaw && c.Class.ID() == wire.ClassSA {
 		raw.RecordSize = c.msg.RecordSize()
 	}
 	if c.keep != nil {

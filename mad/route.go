@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/umad"
 )
 
 const (
-	gsiQP   = 1
-	gsiQKey = 0x80010000
+	gsiQP = 1
 	// saGUID stands for the subnet administrator in a GRH.
 	saGUID = 0x0200000000000002
 )
@@ -69,7 +69,7 @@ func (pp *PortPair) routeSMP(c *call) (err error) {
 
 func (pp *PortPair) routeGMP(c *call) error {
 	c.lane, c.window = pp.gsi, pp.engine.gmp
-	if c.Class.ID() == idSA {
+	if c.Class.ID() == wire.ClassSA {
 		c.window = pp.engine.sa
 	}
 	if c.To.name == nameNone || c.To.route == routeThen {
@@ -91,7 +91,7 @@ func (pp *PortPair) routeGMP(c *call) error {
 		return err
 	}
 	c.key = cmp.Or(c.Key, keys.Ports[hint.guid], keys.Default)
-	c.remote = umad.Address{LID: c.To.lid, QP: gsiQP, QKey: gsiQKey, SL: c.To.sl, PKeyIndex: index}
+	c.remote = umad.Address{LID: c.To.lid, QP: gsiQP, QKey: wire.GSIQKey, SL: c.To.sl, PKeyIndex: index}
 	if c.withGRH {
 		c.remote.GRH.GID = c.local.gid(hint.guid)
 	}
@@ -104,7 +104,7 @@ func (pp *PortPair) routeGMP(c *call) error {
 func (pp *PortPair) hint(c *call) (pathHint, error) {
 	hint := pathHint{guid: c.To.GUID()}
 	switch {
-	case c.Class.ID() == idSA:
+	case c.Class.ID() == wire.ClassSA:
 		return pathHint{guid: saGUID}, nil
 	case c.To.lid == c.local.LID:
 		hint.guid = cmp.Or(hint.guid, c.local.GUID)

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/umad"
 )
 
@@ -86,7 +87,7 @@ func (e *engine) begin(c *call, now time.Time, out *outbox) {
 		c.tid = e.lastTID
 	}
 	c.sameTID, c.resting = false, false
-	binary.BigEndian.PutUint64(c.msg[tidOffset:], uint64(c.tid))
+	binary.BigEndian.PutUint64(c.msg[wire.TIDOffset:], uint64(c.tid))
 	c.sent++
 	if c.sent == 1 {
 		c.epoch, c.began = c.window.epoch, now
@@ -247,7 +248,7 @@ func (e *engine) logPacket(what string, p *umad.Packet, to Addr) {
 	if to.IsValid() {
 		attrs = append(attrs, slog.String("to", to.String()))
 	}
-	if status := h.Status &^ directionBit; status != 0 {
+	if status := h.Status &^ wire.DirectionBit; status != 0 {
 		attrs = append(attrs, slog.String("status", status.Error()))
 	}
 	e.log.LogAttrs(context.Background(), slog.LevelDebug, what, attrs...)

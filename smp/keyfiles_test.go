@@ -68,7 +68,7 @@ func TestKeyFilesAsSaved(t *testing.T) {
 		"guid2mkey: line 2: want a port GUID": keyFiles("\n0x0a 0xdeadbeefz\n", ""),
 		"line 2: an earlier line":             keyFiles("0x0a 0xdeadbeef\n0x0a 1\n", ""),
 		"want two words":                      keyFiles("0xdeadbeef", ""),
-		"as UTF-8 text":                           keyFiles("0\x00x\x00", ""),
+		"as UTF-8 text":                       keyFiles("0\x00x\x00", ""),
 		"neighbors: line 1: want two ends":    keyFiles("", "0x0a 0xdeadbeef\n"),
 		"open neighbors":                      {"guid2mkey": {}},
 		"too large":                           {"guid2mkey": {Data: make([]byte, 64<<20+1)}},

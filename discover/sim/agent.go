@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -54,8 +55,8 @@ func (p *Port) admit(spec umad.Agent) error {
 	if spec.QP > 1 || spec.OUI > 0xffffff || slices.ContainsFunc(spec.Methods, func(m uint8) bool { return m > 127 }) {
 		return syscall.EINVAL
 	}
-	if class != 0 && (class >= 0x50 && class != classDirected || spec.ClassVersion >= 0x83 ||
-		isSMPClass(class) != (spec.QP == 0) || spec.RMPP && !isRMPPClass(class) || isVendorOUIClass(class) && spec.OUI == 0) {
+	if class != 0 && (class >= 0x50 && class != wire.ClassDirected || spec.ClassVersion >= 0x83 ||
+		wire.IsSMP(class) != (spec.QP == 0) || spec.RMPP && !wire.HasRMPP(class) || wire.HasOUI(class) && spec.OUI == 0) {
 		return syscall.EINVAL
 	}
 	if p.node.planarized && (spec.QP == 1) != (p.number == 0) {
@@ -65,7 +66,7 @@ func (p *Port) admit(spec umad.Agent) error {
 	for _, a := range p.agents {
 		switch {
 		case class == 0 || a.Class != class || a.ClassVersion != spec.ClassVersion:
-		case isVendorOUIClass(class) && a.OUI != spec.OUI:
+		case wire.HasOUI(class) && a.OUI != spec.OUI:
 			otherOUIs[a.OUI] = true
 		case slices.ContainsFunc(spec.Methods, func(m uint8) bool { return slices.Contains(a.Methods, m) }):
 			return syscall.EINVAL
@@ -88,17 +89,17 @@ func (a *agent) unregister() {
 
 func (a *agent) wants(class mad.Class, fr *frame) bool {
 	return a.Class != 0 && a.Class == fr.class() && a.ClassVersion == class.Version() &&
-		(!isVendorOUIClass(a.Class) || a.OUI == class.OUI()) && slices.Contains(a.Methods, uint8(fr.method()))
+		(!wire.HasOUI(a.Class) || a.OUI == class.OUI()) && slices.Contains(a.Methods, uint8(fr.method()))
 }
 
 func (a *agent) send(p *umad.Packet) error {
 	port := a.conn.port
-	if len(p.Data) < rmppEnd {
+	if len(p.Data) < wire.RMPPEnd {
 		return syscall.EINVAL
 	}
-	class, whole := p.Data[classOffset], a.RMPP && isRMPP(p.Data)
+	class, whole := p.Data[wire.ClassOffset], a.RMPP && wire.IsRMPP(p.Data)
 	switch {
-	case len(p.Data) < headerSize(class), len(p.Data) > umad.MADSize && !whole, a.RMPP && !isRMPPClass(class),
+	case len(p.Data) < headerSize(class), len(p.Data) > umad.MADSize && !whole, a.RMPP && !wire.HasRMPP(class),
 		p.Timeout < 0, p.Retries < 0,
 		p.Addr.GRH != umad.GRH{} && port.end().guidAt(int(p.Addr.GRH.GIDIndex)) == 0:
 		return syscall.EINVAL
@@ -111,7 +112,7 @@ func (a *agent) send(p *umad.Packet) error {
 	if key.response {
 		key.peer = p.Addr.LID
 	} else {
-		binary.BigEndian.PutUint32(fr.data[tidOffset:], a.number)
+		binary.BigEndian.PutUint32(fr.data[wire.TIDOffset:], a.number)
 	}
 	key.tid = fr.tid()
 	if a.waiting[key] != nil {
@@ -138,15 +139,15 @@ func (a *agent) send(p *umad.Packet) error {
 // maySend makes the kernel's checks of a directed SMP that leaves p.
 func (p *Port) maySend(fr *frame) bool {
 	first, last := fr.drLIDs()
-	ptr, count := int(fr.data[hopPtrOffset]), int(fr.data[hopCountOffset])
-	start, out := 0, pathOffset+1
+	ptr, count := int(fr.data[wire.HopPtrOffset]), int(fr.data[wire.HopCountOffset])
+	start, out := 0, wire.PathOffset+1
 	if fr.returning() {
-		start, out = count+1, returnPathOffset+count
+		start, out = count+1, wire.ReturnPathOffset+count
 	}
 	switch {
 	case first != umad.PermissiveLID:
 		return true
-	case count > maxHops || ptr != start:
+	case count > mad.MaxHops || ptr != start:
 		return false
 	case p.node.sw != nil:
 		return true
@@ -220,7 +221,7 @@ func (a *agent) receiveResponse(from umad.Address, fr *frame) {
 
 func (a *agent) receive(from umad.Address, fr *frame) bool {
 	data := fr.asReceived(a.RMPP)
-	if data == nil || a.RMPP && isRMPP(data) && a.repeats(from, fr) {
+	if data == nil || a.RMPP && wire.IsRMPP(data) && a.repeats(from, fr) {
 		return false
 	}
 	from.QKey = 0 // the kernel does not report it

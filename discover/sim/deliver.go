@@ -3,6 +3,7 @@ package sim
 import (
 	"math"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/mad/mlx"
 	"github.com/go-infiniband/ib/mad/ping"
@@ -153,7 +154,7 @@ func (f *Fabric) reply(at *Port, from umad.Address, fr *frame, answer mad.Messag
 		return settled
 	}
 	fr.turn(at, from, fr.method())
-	fr.data, fr.whole = answer, isRMPP(answer)
+	fr.data, fr.whole = answer, wire.IsRMPP(answer)
 	if missing := umad.MADSize - len(answer); missing > 0 && !fr.whole {
 		fr.data = append(fr.data, make([]byte, missing)...)
 	}
@@ -167,7 +168,7 @@ func (f *Fabric) sendFrom(end *Port, to umad.Address, m mad.Message) (tid uint64
 	h := m.Header()
 	h.TID = f.newTID()
 	h.Encode(m)
-	fr := newFrame(end, to, m, isRMPP(m))
+	fr := newFrame(end, to, m, wire.IsRMPP(m))
 	f.later(func() { f.transmit(end, fr) })
 	return h.TID
 }

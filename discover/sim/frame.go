@@ -4,41 +4,9 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
-)
-
-// Where the fields lie that the fabric and the kernel look at, in bytes.
-const (
-	classOffset    = 1
-	versionOffset  = 2
-	methodOffset   = 3
-	statusOffset   = 4
-	hopPtrOffset   = 6
-	hopCountOffset = 7
-	tidOffset      = 8
-	attrOffset     = 16
-	modifierOffset = 20
-
-	mkeyOffset       = 24
-	drSLIDOffset     = 32
-	drDLIDOffset     = 34
-	smpDataOffset    = 64
-	smpDataSize      = 64
-	pathOffset       = 128
-	returnPathOffset = 192
-)
-
-const (
-	classSubn     = 0x01
-	classBM       = 0x05
-	classDirected = 0x81
-
-	responseBit  = 0x80
-	directionBit = 0x80 // of the first byte of a directed SMP's status
-
-	maxHops = 63
-	gsiQKey = 0x80010000
 )
 
 // A frame is a MAD on its way.
@@ -94,8 +62,8 @@ func newFrame(from *Port, to umad.Address, data []byte, whole bool) *frame {
 	if fr.hasGRH() {
 		fr.sgid = umad.NewGID(end.info.GIDPrefix, end.guidAt(int(to.GRH.GIDIndex)))
 	}
-	fr.asked = fr.method() &^ responseBit
-	fr.local = fr.isDirected() && fr.data[hopCountOffset] == 0 && fr.startsDirected()
+	fr.asked = fr.method() &^ wire.ResponseBit
+	fr.local = fr.isDirected() && fr.data[wire.HopCountOffset] == 0 && fr.startsDirected()
 	return fr
 }
 
@@ -105,25 +73,21 @@ func (fr *frame) clone() *frame {
 	return &c
 }
 
-func (fr *frame) class() uint8       { return fr.data[classOffset] }
-func (fr *frame) method() mad.Method { return mad.Method(fr.data[methodOffset]) }
-func (fr *frame) tid() uint64        { return binary.BigEndian.Uint64(fr.data[tidOffset:]) }
-func (fr *frame) isDirected() bool   { return fr.class() == classDirected }
-func (fr *frame) isSMP() bool        { return isSMPClass(fr.class()) }
+func (fr *frame) class() uint8       { return fr.data[wire.ClassOffset] }
+func (fr *frame) method() mad.Method { return mad.Method(fr.data[wire.MethodOffset]) }
+func (fr *frame) tid() uint64        { return binary.BigEndian.Uint64(fr.data[wire.TIDOffset:]) }
+func (fr *frame) isDirected() bool   { return fr.class() == wire.ClassDirected }
+func (fr *frame) isSMP() bool        { return wire.IsSMP(fr.class()) }
 func (fr *frame) hasGRH() bool       { return fr.grh != umad.GRH{} }
-func (fr *frame) returning() bool    { return fr.data[statusOffset]&directionBit != 0 }
+func (fr *frame) returning() bool    { return fr.data[wire.StatusOffset]&(wire.DirectionBit>>8) != 0 }
 
-func isSMPClass(class uint8) bool { return class == classSubn || class == classDirected }
-
-func (fr *frame) isResponse() bool {
-	return fr.method().IsResponse() || fr.class() == classBM && fr.data[modifierOffset+3]&1 != 0
-}
+func (fr *frame) isResponse() bool { return wire.IsResponse(fr.data) }
 
 // drLIDs returns the DrSLID and DrDLID of a directed SMP in the order of its
 // travel. Each is permissive unless that end is LID-routed.
 func (fr *frame) drLIDs() (from, to umad.LID) {
-	from = umad.LID(binary.BigEndian.Uint16(fr.data[drSLIDOffset:]))
-	to = umad.LID(binary.BigEndian.Uint16(fr.data[drDLIDOffset:]))
+	from = umad.LID(binary.BigEndian.Uint16(fr.data[wire.DrSLIDOffset:]))
+	to = umad.LID(binary.BigEndian.Uint16(fr.data[wire.DrDLIDOffset:]))
 	if fr.returning() {
 		return to, from
 	}
@@ -165,7 +129,7 @@ func (fr *frame) source(at *Port) (umad.Address, bool) {
 	if fr.isSMP() {
 		return from, true
 	}
-	from.QKey = gsiQKey
+	from.QKey = wire.GSIQKey
 	for i, key := range end.pkeys() {
 		sameMember := key == fr.pkey && end.owns(fr.slid)
 		if key.Partition() != 0 && key.Partition() == fr.pkey.Partition() && (key.IsFull() || fr.pkey.IsFull() || sameMember) {
@@ -190,9 +154,9 @@ func (fr *frame) turn(at *Port, from umad.Address, asked mad.Method) {
 
 // setStatus makes the data of a request that of its response.
 func (fr *frame) setStatus(status mad.Status) {
-	fr.data[methodOffset] = byte(fr.method().Response())
-	binary.BigEndian.PutUint16(fr.data[statusOffset:], uint16(status))
+	fr.data[wire.MethodOffset] = byte(fr.method().Response())
 	if fr.isDirected() {
-		fr.data[statusOffset] |= directionBit
+		status |= wire.DirectionBit
 	}
+	binary.BigEndian.PutUint16(fr.data[wire.StatusOffset:], uint16(status))
 }

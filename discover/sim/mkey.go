@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/mad"
 )
 
@@ -72,7 +73,7 @@ func (p *Port) checkMKey(fr *frame, r *smpRequest) bool {
 		info.MKeyProtectBits, leased = 0, false
 		delete(f.leases, p)
 	}
-	if mad.Key(binary.BigEndian.Uint64(fr.data[mkeyOffset:])) == info.MKey {
+	if mad.Key(binary.BigEndian.Uint64(fr.data[wire.MKeyOffset:])) == info.MKey {
 		delete(f.leases, p)
 		return true
 	}

@@ -191,15 +191,15 @@ func (n *Node) counterAttributes(first, last uint8) (perf.PortCounters, perf.Por
 // attribute puts the chosen values in their places: the traffic counters from
 // byte 8, and the error counters from byte 72.
 func (v *counterValues) attribute(which perf.Set) (attr perf.PortCountersExtended) {
-	wire := make([]byte, attr.Spec().Size)
+	data := make([]byte, attr.Spec().Size)
 	for c := range which.All() {
 		offset := 72 + 8*int(c)
 		if perf.TrafficCounters.Has(c) {
 			offset = 8 + 8*int(c-perf.XmitBytes)
 		}
-		binary.BigEndian.PutUint64(wire[offset:], v[c])
+		binary.BigEndian.PutUint64(data[offset:], v[c])
 	}
-	attr.Decode(wire)
+	attr.Decode(data)
 	return attr
 }
 

@@ -3,57 +3,30 @@ package sim
 import (
 	"encoding/binary"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
 )
 
-// The RMPP header.
-const (
-	rmppVersionOffset = 24
-	rmppTypeOffset    = 25
-	rmppFlagsOffset   = 26
-	rmppSegmentOffset = 28
-	rmppLengthOffset  = 32
-	rmppEnd           = 36
-
-	rmppData = 1
-
-	rmppActive = 1 << 0
-	rmppFirst  = 1 << 1
-	rmppLast   = 1 << 2
-)
-
-func isVendorOUIClass(class uint8) bool { return class >= 0x30 && class <= 0x4f }
-
-func isRMPPClass(class uint8) bool {
-	return mad.NewClass(class, 1).HasRMPP() || isVendorOUIClass(class)
-}
-
 // headerSize returns how much of a MAD the kernel takes for headers.
 func headerSize(class uint8) int {
-	if isRMPPClass(class) {
+	if wire.HasRMPP(class) {
 		return mad.NewClass(class, 1).DataOffset()
 	}
 	return mad.HeaderSize
 }
 
-// isRMPP reports whether data is marked as part of an RMPP transfer.
-func isRMPP(data []byte) bool {
-	return len(data) >= rmppEnd && isRMPPClass(data[classOffset]) && data[rmppFlagsOffset]&rmppActive != 0
-}
-
 // stampFirstSegment gives a whole transfer the RMPP header of its first
 // segment. The payload length counts the class's header once for each segment.
 func stampFirstSegment(data []byte) {
-	header := headerSize(data[classOffset])
+	header := headerSize(data[wire.ClassOffset])
 	size, room := len(data)-header, umad.MADSize-header
 	segments := max(1, (size+room-1)/room)
-	data[rmppVersionOffset], data[rmppTypeOffset], data[rmppFlagsOffset] = 1, rmppData, rmppActive|rmppFirst
+	flags := uint8(wire.RMPPFirst)
 	if segments == 1 {
-		data[rmppFlagsOffset] |= rmppLast
+		flags |= wire.RMPPLast
 	}
-	binary.BigEndian.PutUint32(data[rmppSegmentOffset:], 1)
-	binary.BigEndian.PutUint32(data[rmppLengthOffset:], uint32(size+segments*(header-rmppEnd)))
+	wire.MarkRMPP(data, flags, 1, size+segments*(header-wire.RMPPEnd))
 }
 
 // asReceived returns what an agent reads of a frame, or nil. One without RMPP
@@ -67,13 +40,13 @@ func (fr *frame) asReceived(rmpp bool) []byte {
 			data = make([]byte, umad.MADSize)
 			copy(data, fr.data)
 		}
-	case rmpp && isRMPP(data):
+	case rmpp && wire.IsRMPP(data):
 		// Of transfers that a program segments itself, only those of one segment arrive.
-		const only = rmppFirst | rmppLast
-		if data[rmppTypeOffset] != rmppData || data[rmppFlagsOffset]&only != only {
+		const only = wire.RMPPFirst | wire.RMPPLast
+		if data[wire.RMPPTypeOffset] != wire.RMPPData || data[wire.RMPPFlagsOffset]&only != only {
 			return nil
 		}
-		size := rmppEnd + int64(binary.BigEndian.Uint32(data[rmppLengthOffset:]))
+		size := wire.RMPPEnd + int64(binary.BigEndian.Uint32(data[wire.RMPPLengthOffset:]))
 		if size >= int64(headerSize(fr.class())) && size < umad.MADSize {
 			data = data[:size]
 		}

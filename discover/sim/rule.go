@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/mad"
 )
 
@@ -161,7 +162,7 @@ func (r *rule) damage(m mad.Message) {
 	if r.Corrupt {
 		target := m.Data()
 		if len(target) == 0 || r.rand.IntN(8) == 0 {
-			target = m[attrOffset:mad.HeaderSize]
+			target = m[wire.AttrOffset:mad.HeaderSize]
 		}
 		for range 1 + r.rand.IntN(8) {
 			target[r.rand.IntN(len(target))] ^= uint8(1 + r.rand.IntN(255))

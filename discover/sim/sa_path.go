@@ -147,7 +147,7 @@ func measurePath(from, to *Port, dlid umad.LID) (mad.MTU, sa.Rate) {
 			continue
 		}
 		planeMTU, gbps := mtu, math.Inf(1)
-		for out, hops := first, 0; out != nil && out.across() != nil && hops < maxHops; hops++ {
+		for out, hops := first, 0; out != nil && out.across() != nil && hops < mad.MaxHops; hops++ {
 			planeMTU, gbps = min(planeMTU, out.info.NeighborMTU), min(gbps, out.nominalGbps())
 			if out.peer.end() == to {
 				mtu, total = planeMTU, total+gbps

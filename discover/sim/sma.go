@@ -3,6 +3,7 @@ package sim
 import (
 	"encoding/binary"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/mad"
 )
 
@@ -63,7 +64,7 @@ func (p *Port) serveSMP(fr *frame) (mad.Status, verdict) {
 	switch {
 	case method == mad.MethodTrap:
 		return 0, passed
-	case fr.data[versionOffset] != 1:
+	case fr.data[wire.VersionOffset] != 1:
 		return mad.StatusBadVersion, answered
 	case method != mad.MethodGet && method != mad.MethodSet:
 		return mad.StatusUnsupportedMethod, answered
@@ -71,13 +72,13 @@ func (p *Port) serveSMP(fr *frame) (mad.Status, verdict) {
 	r := smpRequest{
 		at:       p,
 		set:      method == mad.MethodSet,
-		modifier: binary.BigEndian.Uint32(fr.data[modifierOffset:]),
-		data:     fr.data[smpDataOffset:][:smpDataSize],
+		modifier: binary.BigEndian.Uint32(fr.data[wire.ModifierOffset:]),
+		data:     fr.data[wire.SMPDataOffset:][:wire.SMPDataSize],
 	}
 	if !p.end().checkMKey(fr, &r) {
 		return 0, refused
 	}
-	id := mad.AttrID(binary.BigEndian.Uint16(fr.data[attrOffset:]))
+	id := mad.AttrID(binary.BigEndian.Uint16(fr.data[wire.AttrOffset:]))
 	if id == attrSMInfo && p.manager() == nil {
 		return 0, passed
 	}
@@ -91,7 +92,7 @@ func (p *Port) serveSMP(fr *frame) (mad.Status, verdict) {
 // get reads an attribute as a Get that arrived at p with the right M_Key would,
 // and reports whether the node has it.
 func (p *Port) get(attr mad.Attribute, modifier uint32) bool {
-	r := smpRequest{at: p, modifier: modifier, data: make([]byte, smpDataSize)}
+	r := smpRequest{at: p, modifier: modifier, data: make([]byte, wire.SMPDataSize)}
 	if r.serve(attr.Spec().ID) != 0 || r.unknown {
 		return false
 	}

@@ -3,6 +3,7 @@ package sim
 import (
 	"slices"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -190,15 +191,15 @@ func (r *smpRequest) switchInfo() mad.Status {
 
 func (r *smpRequest) linearForwardingTable() mad.Status {
 	n := r.at.node
-	first := int64(r.modifier) * smpDataSize
+	first := int64(r.modifier) * wire.SMPDataSize
 	if first >= int64(n.sw.info.LinearFDBCap) {
 		return mad.StatusInvalidValue
 	}
 	if r.set {
-		copy(n.ownLFT(umad.LID(first + smpDataSize - 1))[first:], r.data)
-		clear(n.sw.unreadFrom(int(first), smpDataSize))
+		copy(n.ownLFT(umad.LID(first + wire.SMPDataSize - 1))[first:], r.data)
+		clear(n.sw.unreadFrom(int(first), wire.SMPDataSize))
 	}
-	r.unknown = slices.Contains(n.sw.unreadFrom(int(first), smpDataSize), true)
+	r.unknown = slices.Contains(n.sw.unreadFrom(int(first), wire.SMPDataSize), true)
 	for i := range r.data {
 		r.data[i] = n.entry(umad.LID(int(first) + i))
 	}

@@ -1,6 +1,8 @@
 package sim
 
 import (
+	"github.com/go-infiniband/ib/internal/wire"
+	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/smp"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -67,7 +69,7 @@ func (f *Fabric) followLID(from *Port, fr *frame) *Port {
 
 // forward takes a frame that has entered a port on through the forwarding tables.
 func (f *Fabric) forward(in *Port, fr *frame) *Port {
-	for range 4 * maxHops { // bounds a loop, as the packet lifetime does
+	for range 4 * mad.MaxHops { // bounds a loop, as the packet lifetime does
 		switch {
 		case in == nil:
 			return nil
@@ -112,12 +114,12 @@ func (p *Port) pass(fr *frame) *Port {
 // fills in the return path, and moves the hop pointer from 0 to one past the
 // hop count, or back.
 func (f *Fabric) followDirected(at *Port, fr *frame) *Port {
-	count := int(fr.data[hopCountOffset])
-	ptr, step, path := 0, 1, fr.data[pathOffset:]
+	count := int(fr.data[wire.HopCountOffset])
+	ptr, step, path := 0, 1, fr.data[wire.PathOffset:]
 	if fr.returning() {
-		ptr, step, path = count+1, -1, fr.data[returnPathOffset:]
+		ptr, step, path = count+1, -1, fr.data[wire.ReturnPathOffset:]
 	}
-	if count > maxHops || int(fr.data[hopPtrOffset]) != ptr {
+	if count > mad.MaxHops || int(fr.data[wire.HopPtrOffset]) != ptr {
 		return nil
 	}
 	first, last := fr.drLIDs()
@@ -138,10 +140,10 @@ func (f *Fabric) followDirected(at *Port, fr *frame) *Port {
 			return nil
 		}
 		if step > 0 {
-			fr.data[returnPathOffset+ptr] = at.number
+			fr.data[wire.ReturnPathOffset+ptr] = at.number
 		}
 	}
-	fr.data[hopPtrOffset] = uint8(ptr + step)
+	fr.data[wire.HopPtrOffset] = uint8(ptr + step)
 	if last == umad.PermissiveLID {
 		fr.slid, fr.dlid = last, last
 		return at

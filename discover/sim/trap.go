@@ -3,6 +3,7 @@ package sim
 import (
 	"slices"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/mad/trap"
 	"github.com/go-infiniband/ib/umad"
@@ -57,12 +58,12 @@ func (p *Port) raise(t trap.Trap) {
 	}
 	n := trap.Notice(t, p.info.LID, p.node.info.NodeType)
 	h := mad.Header{
-		BaseVersion: 1, ClassID: classSubn, ClassVersion: 1, Method: mad.MethodTrap,
+		BaseVersion: 1, ClassID: wire.ClassSubn, ClassVersion: 1, Method: mad.MethodTrap,
 		TID: f.newTID(), AttrID: n.Spec().ID,
 	}
 	data := make([]byte, umad.MADSize)
 	h.Encode(data)
-	n.Encode(data[smpDataOffset:])
+	n.Encode(data[wire.SMPDataOffset:])
 	f.transmit(p, &frame{data: data, slid: p.info.LID, dlid: p.info.MasterSMLID, raised: true})
 	if f.master() != nil {
 		n.IssuerGID = p.gid()
@@ -86,7 +87,7 @@ func (f *Fabric) announce(end *Port) {
 func (f *Fabric) receiveTrap(fr *frame) {
 	var n mad.Notice
 	b := make([]byte, n.Spec().Size)
-	copy(b, fr.data[smpDataOffset:][:smpDataSize])
+	copy(b, fr.data[wire.SMPDataOffset:][:wire.SMPDataSize])
 	n.Decode(b)
 	for end := range f.endPorts() {
 		if end.owns(n.IssuerLID) {

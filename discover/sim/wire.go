@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -59,7 +60,7 @@ func (w *Wire) Send(port uint8, to umad.Address, m mad.Message) error {
 	if err != nil {
 		return err
 	}
-	fr := newFrame(p, to, m, isRMPP(m))
+	fr := newFrame(p, to, m, wire.IsRMPP(m))
 	if fr.isDirected() && fr.startsDirected() {
 		fr.unstep()
 	}
@@ -106,7 +107,7 @@ func (w *Wire) check(port uint8, m mad.Message) (*Port, error) {
 		return nil, fmt.Errorf("sim: wire: %w", fs.ErrClosed)
 	case p == nil:
 		return nil, fmt.Errorf("sim: %q has no port %d", w.node.desc, port)
-	case len(m) < mad.HeaderSize || len(m) < headerSize(m[classOffset]) || len(m) > umad.MADSize && !isRMPP(m):
+	case len(m) < mad.HeaderSize || len(m) < headerSize(m[wire.ClassOffset]) || len(m) > umad.MADSize && !wire.IsRMPP(m):
 		return nil, fmt.Errorf("sim: a MAD of %d bytes", len(m))
 	}
 	return p, nil
@@ -128,8 +129,8 @@ func (w *Wire) receive(at *Port, from umad.Address, fr *frame) {
 // [Fabric.followDirected].
 func (fr *frame) unstep() {
 	if fr.returning() {
-		fr.data[hopPtrOffset]++
+		fr.data[wire.HopPtrOffset]++
 	} else {
-		fr.data[hopPtrOffset]--
+		fr.data[wire.HopPtrOffset]--
 	}
 }

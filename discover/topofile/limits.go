@@ -12,7 +12,7 @@ const (
 	// MaxRoutesSize is the most bytes in one route dump, which grows with
 	// switches times LIDs.
 	MaxRoutesSize = 32 << 30
-	// MaxLineLength is the most bytes in a line of text.
+	// MaxLineLength is the most bytes in a line of text: 64 KiB.
 	MaxLineLength = text.MaxLineLength
 	// MaxValueSize is the most bytes in one node of a snapshot, with its ports.
 	MaxValueSize = 4 << 20

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/go-infiniband/ib/discover/sim"
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/speed"
 	"github.com/go-infiniband/ib/umad"
@@ -123,7 +124,7 @@ func (a *adapter) close() error { return errors.Join(a.driver.close(), a.wire.Cl
 func (a *adapter) handle(f *frame) {
 	switch f.kind {
 	case kindPacket:
-		if isRMPP(f.data[:]) && !a.machine.hasLID(f.lid) {
+		if wire.IsRMPP(f.data[:]) && !a.machine.hasLID(f.lid) {
 			a.transfers.acknowledge(f, a.driver.send)
 			return
 		}
@@ -148,7 +149,7 @@ func (a *adapter) handle(f *frame) {
 // passes through in segments; a simulated agent's transfer has to be cut up.
 func (a *adapter) receive(port uint8, from umad.Address, m mad.Message) {
 	f := packetFrame(port, uint8(min(from.QP, 1)), from, m)
-	if isRMPP(m) && !a.machine.hasLID(from.LID) {
+	if wire.IsRMPP(m) && !a.machine.hasLID(from.LID) {
 		a.transfers.start(f, m, a.driver.send)
 		return
 	}

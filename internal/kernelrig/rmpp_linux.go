@@ -4,31 +4,10 @@ import (
 	"encoding/binary"
 	"sync"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
 )
-
-// The RMPP header, which follows that of the MAD.
-const (
-	rmppVersion = 24
-	rmppType    = 25
-	rmppFlags   = 26
-	rmppSegment = 28
-	rmppLength  = 32 // in an acknowledgement, the last segment of the window
-	rmppEnd     = 36
-
-	rmppData = 1
-	rmppAck  = 2
-
-	rmppActive = 1 << 0
-	rmppFirst  = 1 << 1
-	rmppLast   = 1 << 2
-)
-
-func isRMPP(m mad.Message) bool {
-	id := m.Header().ClassID
-	return (id == mad.ClassSA.ID() || id >= 0x30 && id <= 0x4f) && m[rmppFlags]&rmppActive != 0
-}
 
 // transfers is the sending side of RMPP, for the simulated agents. The rig loses
 // no packet, so nothing is sent twice.
@@ -70,8 +49,8 @@ func (ts *transfers) acknowledge(f *frame, send func(frame)) {
 	if t == nil {
 		return
 	}
-	acked, window := int(binary.BigEndian.Uint32(f.data[rmppSegment:])), int(binary.BigEndian.Uint32(f.data[rmppLength:]))
-	if f.data[rmppType] != rmppAck || acked == t.segments {
+	acked, window := int(binary.BigEndian.Uint32(f.data[wire.RMPPSegmentOffset:])), int(binary.BigEndian.Uint32(f.data[wire.RMPPLengthOffset:]))
+	if f.data[wire.RMPPTypeOffset] != wire.RMPPAck || acked == t.segments {
 		delete(ts.byTID, tid)
 		return
 	}
@@ -83,20 +62,18 @@ func (ts *transfers) acknowledge(f *frame, send func(frame)) {
 // next returns the next segment. A payload length counts the class's own header
 // once in each segment: the first gives the whole transfer's, the last its own.
 func (t *transfer) next() frame {
-	f, classHeader := t.template, t.headers-rmppEnd
+	f, classHeader := t.template, t.headers-wire.RMPPEnd
 	clear(f.data[t.headers:])
 	n := copy(f.data[t.headers:], t.data[t.sent*(umad.MADSize-t.headers):])
 	t.sent++
 
-	flags, length := uint8(rmppActive), 0
+	flags, length := uint8(0), 0
 	if t.sent == 1 {
-		flags, length = flags|rmppFirst, len(t.data)+t.segments*classHeader
+		flags, length = flags|wire.RMPPFirst, len(t.data)+t.segments*classHeader
 	}
 	if t.sent == t.segments {
-		flags, length = flags|rmppLast, n+classHeader
+		flags, length = flags|wire.RMPPLast, n+classHeader
 	}
-	f.data[rmppVersion], f.data[rmppType], f.data[rmppFlags] = 1, rmppData, flags
-	binary.BigEndian.PutUint32(f.data[rmppSegment:], uint32(t.sent))
-	binary.BigEndian.PutUint32(f.data[rmppLength:], uint32(length))
+	wire.MarkRMPP(f.data[:], flags, t.sent, length)
 	return f
 }

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -79,7 +80,7 @@ func (c *conn) Register(a umad.Agent) (umad.AgentID, error) {
 	switch {
 	case c.closed:
 		return 0, fs.ErrClosed
-	case a.QP > 1, a.Class != 0 && isSMP(a.Class) != (a.QP == 0), hasOUI(a.Class) && a.OUI == 0:
+	case a.QP > 1, a.Class != 0 && wire.IsSMP(a.Class) != (a.QP == 0), wire.HasOUI(a.Class) && a.OUI == 0:
 		return 0, fmt.Errorf("ibsim: no agent can have class %#x and OUI %#x on QP %d: %w", a.Class, a.OUI, a.QP, syscall.EINVAL)
 	case id < 0:
 		return 0, fmt.Errorf("ibsim: more than %d agents: %w", maxAgents, syscall.ENOMEM)
@@ -198,7 +199,7 @@ func (c *conn) stage(packets []umad.Packet) (int, error) {
 }
 
 // prepare encodes p and starts its timer. It needs c.mu.
-func (c *conn) prepare(wire *packet, p *umad.Packet, now time.Time) error {
+func (c *conn) prepare(datagram *packet, p *umad.Packet, now time.Time) error {
 	a, err := c.agent(p.Agent)
 	if err != nil {
 		return err
@@ -207,21 +208,21 @@ func (c *conn) prepare(wire *packet, p *umad.Packet, now time.Time) error {
 	if a.RMPP && c.session.extended {
 		limit = maxMessage
 	}
-	if len(p.Data) < minMADSize || len(p.Data) > limit {
+	if len(p.Data) < wire.RMPPEnd || len(p.Data) > limit {
 		return fmt.Errorf("ibsim cannot carry a message of %d bytes: %w", len(p.Data), syscall.EINVAL)
 	}
 	from := umad.Address{QP: a.QP} // ibsim fills in the LID
 	if p.Addr.LID == umad.PermissiveLID {
 		from.LID = umad.PermissiveLID
 	}
-	wire.fill(p.Addr, from, p.Data)
-	wire.setLength(len(p.Data))
-	m := wire.mad()
-	if isResponse(m) {
+	datagram.fill(p.Addr, from, p.Data)
+	datagram.setLength(len(p.Data))
+	m := datagram.mad()
+	if wire.IsResponse(m) {
 		return nil
 	}
-	be.PutUint32(m[madTID:], uint32(a.serial))
-	tid := be.Uint64(m[madTID:])
+	be.PutUint32(m[wire.TIDOffset:], uint32(a.serial))
+	tid := be.Uint64(m[wire.TIDOffset:])
 	if _, duplicate := c.waiting[tid]; duplicate {
 		return fmt.Errorf("ibsim: transaction id %#x is in use: %w", uint32(tid), syscall.EINVAL)
 	}
@@ -230,7 +231,7 @@ func (c *conn) prepare(wire *packet, p *umad.Packet, now time.Time) error {
 	}
 	r := request{agent: p.Agent, addr: p.Addr, header: [mad.HeaderSize]byte(m), timeout: p.Timeout, due: now.Add(p.Timeout)}
 	if p.Retries > 0 && len(p.Data) <= umad.MADSize {
-		r.retries, r.again = p.Retries, new(*wire)
+		r.retries, r.again = p.Retries, new(*datagram)
 	}
 	c.waiting[tid] = r
 	if c.alarm.IsZero() || r.due.Before(c.alarm) {
@@ -270,7 +271,7 @@ func (c *conn) deliver(arrivals []packet, dst []umad.Packet) (n int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for i := range arrivals {
-		if wire, long := c.assembler.add(&arrivals[i]); wire != nil && c.accept(wire, &dst[n]) {
+		if datagram, long := c.assembler.add(&arrivals[i]); datagram != nil && c.accept(datagram, &dst[n]) {
 			if long != nil {
 				dst[n].Data = long
 			}
@@ -281,36 +282,36 @@ func (c *conn) deliver(arrivals []packet, dst []umad.Packet) (n int) {
 }
 
 // accept stores an arrival in p if an agent wants it. It needs c.mu.
-func (c *conn) accept(wire *packet, p *umad.Packet) bool {
-	m := wire.mad()
+func (c *conn) accept(datagram *packet, p *umad.Packet) bool {
+	m := datagram.mad()
 	var id umad.AgentID
-	if wire.dropped() || isResponse(m) {
-		tid := be.Uint64(m[madTID:]) & tidMask
+	if datagram.dropped() || wire.IsResponse(m) {
+		tid := be.Uint64(m[wire.TIDOffset:]) & tidMask
 		r, ok := c.waiting[tid]
-		if !ok || r.header[madClass] != m[madClass] {
+		if !ok || r.header[wire.ClassOffset] != m[wire.ClassOffset] {
 			return false
 		}
-		if wire.dropped() {
+		if datagram.dropped() {
 			return c.lose(tid, r, p)
 		}
 		delete(c.waiting, tid)
 		id = r.agent
 	} else {
 		var ok bool
-		if id, ok = c.server(m[madClass], m[madVersion], ouiOf(m), m[madMethod]); !ok {
+		if id, ok = c.server(m[wire.ClassOffset], m[wire.VersionOffset], mad.Message(m).Class().OUI(), m[wire.MethodOffset]); !ok {
 			return false
 		}
 	}
 
 	// ibsim passes on whatever lay beyond a short message in its sender's memory.
-	length := int(min(max(wire.length(), minMADSize), umad.MADSize))
+	length := int(min(max(datagram.length(), wire.RMPPEnd), umad.MADSize))
 	clear(m[length:])
-	if c.agents[id].RMPP && m[madRMPPFlags]&rmppActive != 0 {
+	if c.agents[id].RMPP && wire.IsRMPP(m) {
 		m = m[:length]
 	}
-	*p = umad.Packet{Agent: id, Addr: umad.Address{LID: wire.sourceLID(), QP: wire.sourceQP()}, Data: append(p.Data[:0], m...)}
+	*p = umad.Packet{Agent: id, Addr: umad.Address{LID: datagram.sourceLID(), QP: datagram.sourceQP()}, Data: append(p.Data[:0], m...)}
 	if p.Addr.QP != 0 {
-		p.Addr.QKey = wellKnownQKey
+		p.Addr.QKey = wire.GSIQKey
 	}
 	return true
 }

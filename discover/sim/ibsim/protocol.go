@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/umad"
 )
 
@@ -67,7 +68,7 @@ func marshalAgent(a umad.Agent) payload {
 }
 
 func parseAgent(p payload) umad.Agent {
-	a := umad.Agent{QP: queuePair(p[0]), Class: p[0], ClassVersion: p[1], RMPP: p[2] != 0, OUI: native.Uint32(p[4:])}
+	a := umad.Agent{QP: wire.QP(p[0]), Class: p[0], ClassVersion: p[1], RMPP: p[2] != 0, OUI: native.Uint32(p[4:])}
 	for method := range uint8(128) {
 		if p[8+method/8]&(1<<(method%8)) != 0 {
 			a.Methods = append(a.Methods, method)
@@ -133,8 +134,6 @@ const (
 const (
 	packetSize = 32 + umad.MADSize
 	batchSize  = 64
-	// wellKnownQKey is the Q_Key of queue pair 1.
-	wellKnownQKey = 0x80010000
 	// statusDropped is Linux's ETIMEDOUT.
 	statusDropped = 110
 	// maxMessage bounds an RMPP message, well above a 48,000-node table.
@@ -210,48 +209,4 @@ func (a *assembler) add(p *packet) (first *packet, long []byte) {
 	}
 	long, a.message = a.message, nil
 	return &a.first, long
-}
-
-// Offsets and values in a MAD. Both ends pass MADs on without decoding them.
-const (
-	madClass       = 1
-	madVersion     = 2
-	madMethod      = 3
-	madHopCount    = 7
-	madTID         = 8
-	madAttr        = 16
-	madRMPPVersion = 24
-	madRMPPFlags   = 26
-	madOUI         = 36 // 32 bits, of which the top 8 are reserved
-	madFirstHop    = 129
-	minMADSize     = 36
-
-	classLIDRouted = 0x01
-	classDirected  = 0x81
-
-	methodGet         = 0x01
-	methodSend        = 0x03
-	methodTrap        = 0x05
-	methodTrapRepress = 0x07
-
-	rmppActive = 1
-)
-
-func isResponse(m []byte) bool { return m[madMethod]&0x80 != 0 || m[madMethod] == methodTrapRepress }
-func isSMP(class uint8) bool   { return class == classLIDRouted || class == classDirected }
-func hasOUI(class uint8) bool  { return class >= 0x30 && class <= 0x4f }
-
-func queuePair(class uint8) uint32 {
-	if isSMP(class) {
-		return 0
-	}
-	return 1
-}
-
-// ouiOf returns the vendor of a MAD, or 0 if its class has none.
-func ouiOf(m []byte) uint32 {
-	if !hasOUI(m[madClass]) {
-		return 0
-	}
-	return be.Uint32(m[madOUI:]) & 0xffffff
 }

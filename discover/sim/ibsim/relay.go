@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -59,7 +60,9 @@ type exchange struct {
 	lowerTID uint32
 }
 
-func exchangeOf(m []byte) exchange { return exchange{m[madClass], be.Uint32(m[madTID+4:])} }
+func exchangeOf(m []byte) exchange {
+	return exchange{m[wire.ClassOffset], be.Uint32(m[wire.TIDOffset+4:])}
+}
 
 func newRelay(host *umad.Host, local, client *net.UnixAddr, extended bool) (_ *relay, err error) {
 	r := &relay{host: host, client: client, extended: extended, devices: make(map[string]*device)}
@@ -124,7 +127,7 @@ func (r *relay) close() {
 // plane by its first hop. It needs r.mu.
 func (r *relay) device(class, firstHop uint8) (*device, error) {
 	port := r.pair.GSI
-	if isSMP(class) {
+	if wire.IsSMP(class) {
 		var ok bool
 		if port, ok = r.plane(firstHop); !ok {
 			port = r.smi
@@ -175,19 +178,19 @@ func (r *relay) fromClient(in *batch) {
 			return
 		}
 		for i := range n {
-			wire, m := messages.add(&in.packets[i])
-			if wire == nil {
+			datagram, m := messages.add(&in.packets[i])
+			if datagram == nil {
 				continue
 			}
 			if m == nil {
-				m = wire.mad()
-				if length := wire.length(); length >= minMADSize && length < umad.MADSize && isRMPP(m) {
+				m = datagram.mad()
+				if length := datagram.length(); length >= wire.RMPPEnd && length < umad.MADSize && wire.IsRMPP(m) {
 					m = m[:length]
 				}
 			}
-			to := umad.Address{LID: wire.destLID(), QP: wire.destQP()}
+			to := umad.Address{LID: datagram.destLID(), QP: datagram.destQP()}
 			if err := r.forward(to, m); err != nil && expectsReply(m) {
-				r.toClient(umad.Packet{Addr: to, TimedOut: true, Data: wire.mad()})
+				r.toClient(umad.Packet{Addr: to, TimedOut: true, Data: datagram.mad()})
 			}
 		}
 	}
@@ -196,11 +199,11 @@ func (r *relay) fromClient(in *batch) {
 // forward sends a client's message on the host.
 func (r *relay) forward(to umad.Address, m []byte) error {
 	var firstHop uint8
-	if m[madClass] == classDirected && m[madHopCount] > 0 {
-		firstHop = m[madFirstHop]
+	if m[wire.ClassOffset] == wire.ClassDirected && m[wire.HopCountOffset] > 0 {
+		firstHop = m[wire.PathOffset+1]
 	}
-	if !isSMP(m[madClass]) {
-		to.QKey, to.PKeyIndex = wellKnownQKey, r.pkeyIndex
+	if !wire.IsSMP(m[wire.ClassOffset]) {
+		to.QKey, to.PKeyIndex = wire.GSIQKey, r.pkeyIndex
 	}
 	if !r.extended {
 		r.mendPathQuery(m)
@@ -209,14 +212,14 @@ func (r *relay) forward(to umad.Address, m []byte) error {
 	// The lock keeps the reply from being handled before its request is noted.
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	d, err := r.device(m[madClass], firstHop)
+	d, err := r.device(m[wire.ClassOffset], firstHop)
 	if err != nil {
 		return err
 	}
-	key := agentKey{m[madClass], m[madVersion], ouiOf(m)}
+	key := agentKey{m[wire.ClassOffset], m[wire.VersionOffset], mad.Message(m).Class().OUI()}
 	id, ok := d.agents[key]
 	if !ok {
-		a := umad.Agent{QP: queuePair(key.class), Class: key.class, ClassVersion: key.version, OUI: key.oui, RMPP: hasRMPP(key.class)}
+		a := umad.Agent{QP: wire.QP(key.class), Class: key.class, ClassVersion: key.version, OUI: key.oui, RMPP: wire.HasRMPP(key.class)}
 		if id, err = d.conn.Register(a); err != nil {
 			return err
 		}
@@ -230,16 +233,14 @@ func (r *relay) forward(to umad.Address, m []byte) error {
 		return nil // a retry, for which the first attempt's outcome will do
 	}
 	if _, err = d.conn.Send([]umad.Packet{p}); err == nil && expectsReply(m) {
-		d.upperTIDs[exchangeOf(m)] = be.Uint32(m[madTID:])
+		d.upperTIDs[exchangeOf(m)] = be.Uint32(m[wire.TIDOffset:])
 	}
 	return err
 }
 
-func hasRMPP(class uint8) bool { return hasOUI(class) || mad.NewClass(class, 1).HasRMPP() }
-func isRMPP(m []byte) bool     { return hasRMPP(m[madClass]) && m[madRMPPFlags]&rmppActive != 0 }
-
 func expectsReply(m []byte) bool {
-	return !isResponse(m) && m[madMethod] != methodSend && m[madMethod] != methodTrap
+	method := mad.Method(m[wire.MethodOffset])
+	return !wire.IsResponse(m) && method != mad.MethodSend && method != mad.MethodTrap
 }
 
 // mendPathQuery corrects the source of the query with which libibmad looks up a
@@ -247,7 +248,7 @@ func expectsReply(m []byte) bool {
 // port's number to the node GUID.
 func (r *relay) mendPathQuery(m []byte) {
 	const pathRecord, sourceGUID = 0x35, 56 + 32
-	if m[madClass] == mad.ClassSA.ID() && m[madMethod] == methodGet && be.Uint16(m[madAttr:]) == pathRecord &&
+	if m[wire.ClassOffset] == wire.ClassSA && mad.Method(m[wire.MethodOffset]) == mad.MethodGet && be.Uint16(m[wire.AttrOffset:]) == pathRecord &&
 		len(m) == umad.MADSize && umad.GUID(be.Uint64(m[sourceGUID:])) == r.smi.NodeGUID+umad.GUID(r.smi.Number) {
 		be.PutUint64(m[sourceGUID:], uint64(r.smi.GUID))
 	}
@@ -260,7 +261,7 @@ func (r *relay) fromHost(d *device) {
 			return
 		}
 		for _, p := range packets[:n] {
-			if len(p.Data) >= mad.HeaderSize && (!p.TimedOut && !isResponse(p.Data) || r.restoreTID(d, p.Data)) {
+			if len(p.Data) >= mad.HeaderSize && (!p.TimedOut && !wire.IsResponse(p.Data) || r.restoreTID(d, p.Data)) {
 				r.toClient(p)
 			}
 		}
@@ -273,7 +274,7 @@ func (r *relay) restoreTID(d *device, m []byte) bool {
 	defer r.mu.Unlock()
 	upper, ok := d.upperTIDs[exchangeOf(m)]
 	delete(d.upperTIDs, exchangeOf(m))
-	be.PutUint32(m[madTID:], upper)
+	be.PutUint32(m[wire.TIDOffset:], upper)
 	return ok
 }
 
@@ -281,19 +282,19 @@ func (r *relay) restoreTID(d *device, m []byte) bool {
 func (r *relay) toClient(p umad.Packet) {
 	r.sendMu.Lock()
 	defer r.sendMu.Unlock()
-	wire, local := &r.out.packets[0], umad.Address{LID: r.smi.LID, QP: queuePair(p.Data[madClass])}
+	datagram, local := &r.out.packets[0], umad.Address{LID: r.smi.LID, QP: wire.QP(p.Data[wire.ClassOffset])}
 	if p.TimedOut {
-		wire.fill(p.Addr, local, p.Data) // ibsim returns the request
-		wire.setLength(umad.MADSize)
-		wire.setDropped()
+		datagram.fill(p.Addr, local, p.Data) // ibsim returns the request
+		datagram.setLength(umad.MADSize)
+		datagram.setDropped()
 	} else {
-		wire.fill(local, p.Addr, p.Data)
+		datagram.fill(local, p.Addr, p.Data)
 	}
 	long := len(p.Data) > umad.MADSize
 	if long && r.extended {
-		wire.setLength(len(p.Data))
+		datagram.setLength(len(p.Data))
 	} else if long {
-		wire.mad()[madRMPPVersion] = 0 // how ibsim's clients see a message that was cut
+		datagram.mad()[wire.RMPPVersionOffset] = 0 // how ibsim's clients see a message that was cut
 	}
 	if _, err := r.out.write(1); err == nil && long && r.extended {
 		_ = writeRest(r.out, p.Data)
