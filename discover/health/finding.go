@@ -18,17 +18,12 @@ import (
 // that it fills in beside the place.
 type Kind uint8
 
-// The kinds of fault, with likely causes before their effects.
+// The kinds of fault. A new one goes last, so that the others keep their numbers.
+// Findings are not ordered by these, but with likely causes before their effects.
 const (
-	// LocalLinkDown: the port from which the fabric was scanned has no link, so
-	// nothing else was seen. It has no place if the local node was not read.
-	LocalLinkDown Kind = iota + 1
-	// PeerSilent: the link at Port is up, and nothing answers behind it. Others
-	// holds further such ports that are known to lead to the same device.
-	PeerSilent
 	// NoMasterSM: no subnet manager answers as the master. It has no place.
 	// Others holds those that answer in another state.
-	NoMasterSM
+	NoMasterSM Kind = iota + 1
 	// SeveralMasterSMs: the managers at Port and at Others are all masters.
 	SeveralMasterSMs
 	// DuplicateGUID: the GUID belongs to Others too, or, if Port is nil, to the
@@ -39,9 +34,6 @@ const (
 	// PlaneDown: the link of a plane is down. Port is nil if only the switch's
 	// end was seen. Peer is where its siblings' cabling puts it.
 	PlaneDown
-	// PlaneUnreachable: every link of a plane was followed, and none leads to
-	// this host. Its own link on that plane may be up. It has no Port.
-	PlaneUnreachable
 	// PlaneMiscabled: a plane leads into another plane, or to another switch or
 	// port than its siblings, whose peers are then in Others.
 	PlaneMiscabled
@@ -61,12 +53,29 @@ const (
 	// CounterOverThreshold: see Excess. It has no Port on a planarized host,
 	// whose counters cover all planes.
 	CounterOverThreshold
+	// LocalLinkDown: the port from which the fabric was scanned has no link, so
+	// nothing else was seen. It has no place if the local node was not read.
+	LocalLinkDown
+	// PeerSilent: the link at Port is up, and nothing answers behind it. Others
+	// holds further such ports that are known to lead to the same device.
+	PeerSilent
+	// PlaneUnreachable: every link of a plane was followed, and none leads to
+	// this host. Its own link on that plane may be up. It has no Port.
+	PlaneUnreachable
 )
 
+// kindOrder is the order of findings, with likely causes before their effects.
+var kindOrder = [...]Kind{
+	LocalLinkDown, PeerSilent, NoMasterSM, SeveralMasterSMs, DuplicateGUID, DuplicateLID,
+	PlaneDown, PlaneUnreachable, PlaneMiscabled, PlaneSlow, LinkDegraded, PortNotActive,
+	RoutingLoop, RoutingDeadEnd, UnreachableLID, CounterOverThreshold,
+}
+
 var kindNames = [...]string{
-	"", "local-link-down", "peer-silent", "no-master-sm", "several-master-sms", "duplicate-guid", "duplicate-lid",
-	"plane-down", "plane-unreachable", "plane-miscabled", "plane-slow", "link-degraded", "port-not-active",
+	"", "no-master-sm", "several-master-sms", "duplicate-guid", "duplicate-lid",
+	"plane-down", "plane-miscabled", "plane-slow", "link-degraded", "port-not-active",
 	"routing-loop", "routing-dead-end", "unreachable-lid", "counter-over-threshold",
+	"local-link-down", "peer-silent", "plane-unreachable",
 }
 
 // String returns a name such as "plane-down".
@@ -128,7 +137,8 @@ func at(kind Kind, p *discover.Port) Finding {
 
 // sortFindings orders findings by kind, and keeps the order within one.
 func sortFindings(found []Finding) []Finding {
-	slices.SortStableFunc(found, func(a, b Finding) int { return cmp.Compare(a.Kind, b.Kind) })
+	rank := func(f Finding) int { return slices.Index(kindOrder[:], f.Kind) }
+	slices.SortStableFunc(found, func(a, b Finding) int { return cmp.Compare(rank(a), rank(b)) })
 	return found
 }
 

@@ -121,7 +121,7 @@ func TestAnUnreadDescriptionDoesNotMakeAHost(t *testing.T) {
 }
 
 func TestKindsComeBackAndFindingsRefuse(t *testing.T) {
-	for kind := health.LocalLinkDown; kind <= health.CounterOverThreshold; kind++ {
+	for kind := health.NoMasterSM; kind <= health.PlaneUnreachable; kind++ {
 		data, err := json.Marshal(health.Finding{Kind: kind})
 		if err != nil {
 			t.Fatal(err)
