@@ -31,14 +31,26 @@
 // # Foundations
 //
 //   - [github.com/go-infiniband/ib/mad] has addresses, attributes, the request engine and the server side.
+//   - [github.com/go-infiniband/ib/mad/bulk] reads any attributes from many nodes.
 //   - [github.com/go-infiniband/ib/speed] has link widths, speeds and rates, SDR to XDR.
 //   - [github.com/go-infiniband/ib/umad] has the local devices, sysfs and the kernel's umad device.
 //
 // # Conventions
 //
-// Every call that waits takes a context, and every client is safe for concurrent
-// use. A nil configuration selects safe defaults. A bulk call returns what it got
-// beside an error that lists what it missed. Reading changes nothing, and keys
-// never appear in errors, logs or saved files. The library reads no environment
-// variable and prints nothing.
+// A call that waits for the fabric takes a context. These calls can wait and take
+// none:
+//
+//   - Reads of sysfs and of files, and so mad.Open and mad.PortPair.Local.
+//   - Close of an sa.Subscription, for the pair's timeouts, and Close of a
+//     listener or a simulator, until its handlers return.
+//   - The methods of a mad.Batch, which has the context that it was made with.
+//   - The methods of a umad.Conn, whose Recv ends with its Close.
+//   - The ibsim client, up to 10 seconds for each control message.
+//
+// Every client is safe for concurrent use, and a nil configuration selects safe
+// defaults. A write by GUID reaches that GUID or is not sent, and is repeated only
+// where that is harmless. A bulk call returns what it got beside an error that
+// lists what it missed and matches mad.ErrPartial. Reading changes nothing, except
+// that a congestion log restarts its counts. Keys never appear in errors, logs or
+// saved files. The library reads no environment variable and prints nothing.
 package ib

@@ -23,6 +23,8 @@ var (
 	heading   = regexp.MustCompile(`(?m)^#+ (.+)$`)
 	notInSlug = regexp.MustCompile(`[^\w -]`)
 	selector  = regexp.MustCompile(`\w+(\.[A-Z]\w*)+`)
+	testSpan  = regexp.MustCompile("`(Test[A-Z]\\w*)`")
+	testFunc  = regexp.MustCompile(`(?m)^func (Test\w+)\(`)
 )
 
 // variables gives the types that the prose means by these names.
@@ -173,6 +175,42 @@ func readPage(name string) (string, error) {
 	return strings.ReplaceAll(string(text), "\r\n", "\n"), err
 }
 
+func TestSafetyRulesNameTheirTests(t *testing.T) {
+	exists := map[string]bool{}
+	err := fs.WalkDir(os.DirFS("."), ".", func(name string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(name, "_test.go") {
+			return err
+		}
+		code, err := readPage(name)
+		for _, match := range testFunc.FindAllStringSubmatch(code, -1) {
+			exists[match[1]] = true
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	page, err := readPage("docs/architecture.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	rules := regexp.MustCompile(`(?m)^\| \*\*.*`).FindAllString(page, -1)
+	if len(rules) == 0 {
+		t.Error("the page has no rules")
+	}
+	for _, rule := range rules {
+		guards := testSpan.FindAllStringSubmatch(rule, -1)
+		if len(guards) == 0 {
+			t.Errorf("no test guards %.60s", rule)
+		}
+		for _, guard := range guards {
+			if !exists[guard[1]] {
+				t.Errorf("docs/architecture.md: %s does not exist", guard[1])
+			}
+		}
+	}
+}
+
 func TestDocs(t *testing.T) {
 	names := readAPI(t)
 	readme, err := readPage("README.md")
@@ -197,6 +235,15 @@ func TestDocs(t *testing.T) {
 		for _, unknown := range names.unknownNames(page) {
 			t.Errorf("%s: %s does not exist", name, unknown)
 		}
+	}
+
+	// The changelog has names that are gone, so only its links are checked.
+	changelog, err := readPage("CHANGELOG.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, target := range brokenLinks("CHANGELOG.md", changelog) {
+		t.Errorf("CHANGELOG.md: the link to %s leads nowhere", target)
 	}
 
 	t.Run("faults are found", func(t *testing.T) {

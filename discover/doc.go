@@ -10,7 +10,8 @@
 // planes apart, and [Fabric.AggregatePorts] joins a host's planes into the
 // port that applications see.
 //
-// [Resolve] and [Find] reach a node that the forwarding tables have lost.
+// [Resolve] and [Find] reach a node that the forwarding tables have lost, and
+// [ResolveLID] gives a LID while the subnet administrator is down.
 // [Diff] compares two fabrics. A [Builder] makes a fabric from another source,
 // as package topofile does from files.
 package discover

@@ -2,8 +2,8 @@
 //
 // [Open] returns a [PortPair], the one object through which a program talks to
 // a fabric. It picks the device for each class, keeps many requests in flight
-// within safe windows, and retries what is lost. Most programs hand it to a
-// typed client, such as those of packages smp, sa and mad/perf:
+// within safe windows, and repeats a read that is lost. Most programs hand it to
+// a typed client, such as those of packages smp, sa and mad/perf:
 //
 //	pp, err := mad.Open(nil)
 //	if err != nil {
@@ -21,6 +21,12 @@
 // [Status], [ErrTimeout], [ErrBadRequest], the context's error or the operating
 // system's. Throughout the module, an error that comes with a usable part of a
 // result matches [ErrPartial].
+//
+// # Writes
+//
+// A write to an address with a GUID is first checked as by [PortPair.Confirm], and
+// fails unsent with [ErrWrongPort] if another port would answer. It is sent once,
+// and fails with [ErrOutcomeUnknown] if no reply comes.
 //
 // # Serving
 //

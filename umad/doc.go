@@ -3,8 +3,8 @@
 //
 // A [Host] reads devices, ports, GIDs, P_Keys and counters from sysfs. That
 // needs no privilege and sends nothing, so a health checker can use this
-// package alone. A value that cannot be read is [Absent]; it does not fail the
-// values beside it.
+// package alone. A value that the driver lacks is [Absent]. One that cannot be
+// read is also a hole in the [*PartialError] that comes beside the other values.
 //
 // Management traffic leaves through a [Pair]: the port for general services
 // (GSI) and the ports for subnet management (SMI). They are the same port on a

@@ -6,6 +6,8 @@ import (
 	"context"
 
 	"github.com/go-infiniband/ib/mad"
+	"github.com/go-infiniband/ib/mad/bulk"
+	"github.com/go-infiniband/ib/umad"
 )
 
 //go:generate go run github.com/go-infiniband/ib/internal/cmd/madgen
@@ -63,6 +65,25 @@ func SetLimit(ctx context.Context, pp *mad.PortPair, to mad.Addr, index uint32, 
 	sensor := Sensor{Limit: limit}
 	err := pp.Set(ctx, to, &sensor, index)
 	return sensor, err
+}
+
+// ReadAll returns the first sensor of each port that answers, by port GUID. The
+// error names the others, and matches mad.ErrPartial.
+func ReadAll(ctx context.Context, pp *mad.PortPair, ports []umad.GUID) (map[umad.GUID]Sensor, error) {
+	sensors := make([]Sensor, len(ports))
+	jobs := make([]bulk.Job, len(ports))
+	for i, guid := range ports {
+		jobs[i] = bulk.Get(mad.ToGUID(guid), mad.Request{Attr: &sensors[i]})
+	}
+	err := bulk.Read(ctx, pp, jobs)
+
+	read := map[umad.GUID]Sensor{}
+	for i, guid := range ports {
+		if jobs[i].Missed(0) == nil {
+			read[guid] = sensors[i]
+		}
+	}
+	return read, err
 }
 
 // Serve answers on a local port until ctx ends or the device fails.

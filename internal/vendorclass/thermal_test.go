@@ -7,10 +7,12 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
 
 	"github.com/go-infiniband/ib/discover/sim"
 	"github.com/go-infiniband/ib/mad"
+	"github.com/go-infiniband/ib/umad"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -26,6 +28,21 @@ func TestAlarm(t *testing.T) {
 		t.Errorf("got %+v, %v", sensor, err)
 	}
 	if _, err := SetLimit(t.Context(), pp, to, 0, 200); !errors.Is(err, StatusLimitTooHigh) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestReadAllNamesASilentNode(t *testing.T) {
+	fabric, pp := sim.Open(t, sim.XDR())
+	warm, hung := fabric.Node("host1"), fabric.Node("host2")
+	warm.Handle(Class, &Board{Sensors: []Sensor{{Celsius: 70, Limit: 95}}})
+	hung.Hang()
+
+	got, err := ReadAll(t.Context(), pp, []umad.GUID{warm.Port(1).GUID(), hung.Port(1).GUID()})
+	if diff := cmp.Diff(map[umad.GUID]Sensor{warm.Port(1).GUID(): {Celsius: 70, Limit: 95}}, got); diff != "" {
+		t.Error(diff)
+	}
+	if hole, _ := errors.AsType[umad.Hole](err); !errors.Is(err, mad.ErrPartial) || hole.Node != hung.Port(1).GUID() {
 		t.Errorf("got %v", err)
 	}
 }
