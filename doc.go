@@ -41,8 +41,8 @@
 // none:
 //
 //   - Reads of sysfs and of files, and so mad.Open and mad.PortPair.Local.
-//   - Close of an sa.Subscription, for the pair's timeouts, and Close of a
-//     listener or a simulator, until its handlers return.
+//   - Close: that of an sa.Subscription for the pair's timeouts, of a listener or a
+//     simulator until its handlers return, and of a pair briefly for its firmware.
 //   - The methods of a mad.Batch, which has the context that it was made with.
 //   - The methods of a umad.Conn, whose Recv ends with its Close.
 //   - The ibsim client, up to 10 seconds for each control message.
