@@ -93,7 +93,7 @@ func TestWritesReachOnlyTheNamedNodeAndOnlyOnce(t *testing.T) {
 			fab.Inject(sim.Rule{Method: mad.MethodSet, DropReply: true, Rate: 0.3, Seed: seed})
 			for step := range 30 {
 				if step%3 == 1 {
-					disturb(rng, fab, hosts, max(int(tree.Planes), 1))
+					disturb(rng, fab, hosts, max(tree.Planes, 1))
 				}
 				named := hosts[rng.IntN(len(hosts))]
 				to := stored[named][rng.IntN(3)]
@@ -170,6 +170,11 @@ func TestWriteChecksEveryPlane(t *testing.T) {
 	if err := reset(); err != nil || fab.Counts().Timeouts != 0 {
 		t.Errorf("with a plane down: %d timeouts, %v", fab.Counts().Timeouts, err)
 	}
+	revive := fab.Inject(sim.Rule{Node: fab.Node("leaf1/U3"), Class: mad.ClassSubn, Drop: true})
+	if err := reset(); !errors.Is(err, mad.ErrTimeout) || errors.Is(err, mad.ErrOutcomeUnknown) {
+		t.Errorf("with a plane that cannot be followed: %v", err)
+	}
+	revive()
 	other.Port(1).SetLID(named.LID())
 	fab.Node("leaf1/U4").SetRoute(named.LID(), other.Port(4).Peer().Number())
 	if err := reset(); !errors.Is(err, mad.ErrWrongPort) {
@@ -194,6 +199,25 @@ func TestWritesOfABatchKeepTheirOrder(t *testing.T) {
 		if state := leaf.Port(2).Info().PortPhysicalState; state != umad.PhysLinkUp {
 			t.Errorf("%s: disable, then enable, left the port %v", name, state)
 		}
+	}
+}
+
+func TestWriteAfterAFailedOneIsConfirmedAgain(t *testing.T) {
+	fab, pp := sim.Open(t, sim.NDR())
+	named, other := fab.Node("host2"), fab.Node("host3")
+	fab.Inject(sim.Rule{Method: mad.MethodSet, Drop: true, Limit: 1})
+	to := mad.ToGUID(named.Port(1).GUID()).WithLID(named.LID())
+	b := pp.Batch(t.Context())
+	var second error
+	b.Go(mad.Request{To: to, Method: mad.MethodSet, Attr: new(perf.PortCounters)}, func(error) {
+		other.Port(1).SetLID(named.LID())
+		named.Port(1).SetLID(900)
+		fab.Reroute()
+	})
+	b.Go(mad.Request{To: to, Method: mad.MethodSet, Attr: new(perf.PortCounters)}, func(err error) { second = err })
+	b.Wait()
+	if !errors.Is(second, mad.ErrWrongPort) || other.Counts().Sets != 0 {
+		t.Errorf("%d Sets to the other host: %v", other.Counts().Sets, second)
 	}
 }
 

@@ -43,6 +43,29 @@ func TestWindowsOfTheOtherClasses(t *testing.T) {
 	})
 }
 
+func TestDeadNodesGiveUpTheirSlotsWithinABound(t *testing.T) {
+	inBubble(t, silence, func(t *testing.T, h *fakeHost, pp *mad.PortPair) {
+		b := pp.Batch(t.Context())
+		for i := range 1000 {
+			b.Go(mad.Request{To: via(1, uint8(i), uint8(i>>8)), Attr: new(mad.NodeInfo)}, func(error) {})
+		}
+		asked := map[string]bool{}
+		for _, tt := range []struct {
+			after time.Duration
+			want  int
+		}{{100 * time.Millisecond, 32}, {100 * time.Millisecond, 64}, {3 * time.Second, 32 + 448}} {
+			time.Sleep(tt.after)
+			for _, x := range h.take() {
+				asked[x.path()] = true
+			}
+			if len(asked) != tt.want || b.Load() != 1000-(tt.want-32) {
+				t.Errorf("%d nodes were asked, want %d; the load is %d", len(asked), tt.want, b.Load())
+			}
+		}
+		b.Wait()
+	})
+}
+
 func TestLossLeavesAWindowOfFour(t *testing.T) {
 	var answer func(*exchange)
 	inBubble(t, func(x *exchange) { answer(x) }, func(t *testing.T, h *fakeHost, pp *mad.PortPair) {

@@ -3,6 +3,8 @@ package smp_test
 import (
 	"errors"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/go-infiniband/ib/discover/sim"
 	"github.com/go-infiniband/ib/mad"
@@ -112,5 +114,37 @@ func TestUpdateWritesOnlyToTheNodeThatWasRead(t *testing.T) {
 	}
 	if err := c.Set(t.Context(), path, new(mad.PortInfo), 1); !errors.Is(err, smp.ErrWrongPort) || fab.Counts().Sets != 0 {
 		t.Errorf("by a route that was made for a LID: %d Sets, %v", fab.Counts().Sets, err)
+	}
+}
+
+func TestAnotherNodeDoesNotSettleALostWrite(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fab, err := sim.New(sim.NDR(), &sim.Options{RealTime: true})
+		check(t, err)
+		t.Cleanup(fab.Close)
+		c := smp.New(fab.Origin().Open(t, nil))
+		named, other := fab.Node("host2"), fab.Node("host3")
+		other.Port(1).Edit(func(info *mad.PortInfo) { info.MKeyLeasePeriod = 9 })
+		fab.Inject(sim.Rule{Method: mad.MethodSet, Drop: true})
+		time.AfterFunc(time.Second, func() {
+			other.Port(1).SetLID(named.LID())
+			named.Port(1).SetLID(900)
+			fab.Reroute()
+		})
+		_, err = c.UpdatePort(t.Context(), mad.ToLID(named.LID()), 1, func(p *smp.Port) error {
+			p.Info.MKeyLeasePeriod = 9
+			return nil
+		})
+		if !errors.Is(err, mad.ErrOutcomeUnknown) {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func TestPortOfAStaleAddressIsNotAnothers(t *testing.T) {
+	fab, c := open(t, sim.NDR())
+	stale := mad.ToGUID(fab.Node("host2").Port(1).GUID()).WithLID(fab.Node("host3").LID())
+	if _, err := c.Port(t.Context(), stale, 1); !errors.Is(err, smp.ErrWrongPort) {
+		t.Errorf("got %v", err)
 	}
 }
