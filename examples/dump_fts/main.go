@@ -1,4 +1,4 @@
-// Command dump_fts prints the unicast or multicast forwarding table of every
+// Dump_fts prints the unicast or multicast forwarding table of every
 // switch.
 package main
 
@@ -17,21 +17,19 @@ import (
 func main() { cli.Main(run) }
 
 func run(ctx context.Context, app *cli.App) error {
-	text := ctext.Routes{Unknown: "node info not available fabric scan"}
-	app.Flags.BoolVarP(&text.All, "all", "a", false, "show the entries that lead nowhere too")
-	app.Flags.BoolVarP(&text.Brief, "no_dests", "n", false, "do not say what each LID is")
-	multicast := app.Flags.BoolP("Multicast", "M", false, "show the multicast tables")
+	text := app.TableFlags("node info not available fabric scan")
 	args, err := app.Parse(cli.Usage{
-		Args: "[FIRST-LID [LAST-LID]]", Max: 2,
+		About:   "Prints the unicast or multicast forwarding table of every switch.",
+		Example: "dump_fts --sim xdr 4 4",
+		Args:    "[FIRST-LID [LAST-LID]]", Max: 2,
 		Common: cli.Port | cli.MKeys | cli.Verbose | cli.NameMap | cli.Window,
 	})
 	if err != nil {
 		return err
 	}
-	if text.LIDs, err = app.TableRange(args, *multicast, text.All); err != nil {
+	if err := text.Read("", args); err != nil {
 		return err
 	}
-	text.Names, text.Verbose = app.Names, app.Verbose > 0
 
 	app.Config.NeedSMI = true
 	pp, err := mad.Open(&app.Config)
@@ -59,7 +57,7 @@ func run(ctx context.Context, app *cli.App) error {
 		}
 	}
 	app.Progress("reading the tables of %d switches", len(switches))
-	if *multicast {
+	if text.Multicast {
 		var read []smp.MFT
 		read, unread = c.MFTs(ctx, switches, text.LIDs)
 		for i := range read {

@@ -62,3 +62,5 @@ func TestUsage(t *testing.T) {
 		clitest.Expect(t, clitest.Run(t, run, "dump_fts --sim ndr "+flags), 2, "--help")
 	}
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "dump_fts") }

@@ -28,7 +28,11 @@ func main() { cli.Main(run) }
 
 func run(ctx context.Context, app *cli.App) error {
 	name := app.Flags.String("listen", "sim", "the socket `name`, as in --sim ibsim:NAME and IBSIM_SOCKNAME")
-	if _, err := app.Parse(cli.Usage{}); err != nil {
+	_, err := app.Parse(cli.Usage{
+		About:   "Serves a simulated fabric until Ctrl-C, for tools that are given --sim ibsim:NAME.",
+		Example: "fabricsim --sim xdr --listen lab",
+	})
+	if err != nil {
 		return err
 	}
 	fabric := app.Sim

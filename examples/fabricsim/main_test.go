@@ -81,3 +81,5 @@ func TestCToolsSeeXDR(t *testing.T) {
 func TestNeedsAFabric(t *testing.T) {
 	clitest.Expect(t, clitest.Run(t, run, "fabricsim"), cli.ExitUsage, "--sim xdr")
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "fabricsim", "--listen", testenv.SocketName()) }

@@ -19,7 +19,9 @@ func run(ctx context.Context, app *cli.App) error {
 	showLID := app.Flags.BoolP("lid_show", "l", false, "show the LIDs")
 	decimal := app.Flags.BoolP("Lid_show", "L", false, "show the LIDs in decimal")
 	args, err := app.Parse(cli.Usage{
-		Args: "[TARGET]", Max: 1, HasDefaultTarget: true,
+		About:   "Shows the GID and the LIDs of a port, by default the local one.",
+		Example: "ibaddr --sim xdr host3",
+		Args:    "[TARGET]", Max: 1, HasDefaultTarget: true,
 		Common: cli.Port | cli.ByGUID | cli.ByPath | cli.SMPort | cli.PKeyIndex | cli.MKeys,
 	})
 	if err != nil {

@@ -36,3 +36,5 @@ func TestIbaddr(t *testing.T) {
 	fab.Origin().RemoveSMI()
 	expect("", fmt.Sprintf("GID %v LID start 0x4 end 0x7\n", gid("host0")))
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "ibaddr") }

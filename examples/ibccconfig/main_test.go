@@ -137,3 +137,9 @@ func TestCLeavesTheSameState(t *testing.T) {
 		c.check(t, fabric, pp)
 	}
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "ibccconfig") }
+
+func TestDoubtfulName(t *testing.T) {
+	clitest.TryDoubtfulName(t, run, "", "ibccconfig CS host0 0 0x3 150 1 0 0")
+}

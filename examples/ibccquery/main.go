@@ -36,7 +36,9 @@ func main() { cli.Main(run) }
 func run(ctx context.Context, app *cli.App) error {
 	key := app.Key("cckey", "c", "send the CC_Key `key`")
 	args, err := app.Parse(cli.Usage{
-		Args: "OPERATION TARGET [PORT]", Min: 2, Max: 3, Help: "Operations and their aliases:" + operations,
+		About:   "Reads the congestion-control settings and logs of a switch or an adapter.",
+		Example: "ibccquery --sim xdr CongestionInfo host3",
+		Args:    "OPERATION TARGET [PORT]", Min: 2, Max: 3, Help: "Operations and their aliases:" + operations,
 		Common: cli.Port | cli.ByLID | cli.ByGUID | cli.SMPort | cli.PKeyIndex | cli.MKeys | cli.ShowKeys,
 	})
 	if err != nil {
@@ -51,11 +53,13 @@ func run(ctx context.Context, app *cli.App) error {
 		if op != "SwitchPortCongestionSetting" {
 			return cli.Usagef("%s takes no port", op)
 		}
-		if port, err = cli.Number[uint8]("port", args[2]); err != nil {
+		port, err = cli.Number[uint8]("port", args[2])
+		if err != nil {
 			return err
 		}
 	}
 
+	app.Writes = op == "CongestionLog" // reading it restarts the counts
 	pp, err := mad.Open(&app.Config)
 	if err != nil {
 		return err

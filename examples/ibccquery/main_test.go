@@ -124,3 +124,9 @@ func TestSameAsC(t *testing.T) {
 	}
 	clitest.SameAsCOn(t, socket, run, fmt.Sprint("ibccquery SP ", leaf.LID(), " 2"), nil)
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "ibccquery") }
+
+func TestDoubtfulName(t *testing.T) {
+	clitest.TryDoubtfulName(t, run, "ibccquery CI host0", "ibccquery CL host0")
+}

@@ -31,6 +31,14 @@ import (
 	"github.com/go-infiniband/ib/smp"
 )
 
+const help = `Serves the state and the counters of the whole fabric as Prometheus metrics.
+
+Usage:   ibexporter [flags]
+Example: ibexporter --sim xdr
+
+Flags:
+`
+
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	status := run(ctx, os.Args[1:], os.Stderr)
@@ -41,6 +49,10 @@ func main() {
 func run(ctx context.Context, args []string, stderr io.Writer) (status int) {
 	flags := flag.NewFlagSet("ibexporter", flag.ContinueOnError)
 	flags.SetOutput(stderr)
+	flags.Usage = func() {
+		fmt.Fprint(stderr, help)
+		flags.PrintDefaults()
+	}
 	var (
 		listen    = flags.String("listen", "localhost:9315", "serve /metrics on this `address`")
 		interval  = flags.Duration("interval", time.Minute, "time between scans of the fabric")

@@ -96,7 +96,7 @@ func TestPlanesAndLinks(t *testing.T) {
 		of("port_state", leaf, "2"):                  1,
 		of("port_rate_bytes_per_second", leaf, "2"):  absent,
 		of("findings", host, "plane-slow", "3", "3"): 1,
-		of(`node_info a"\x0a\xff`, host, "CA"):         1,
+		of(`node_info a"\x0a\xff`, host, "CA"):       1,
 	})
 	if problems, err := testutil.CollectAndLint(e); err != nil || len(problems) > 0 {
 		t.Errorf("lint: %v, %v", problems, err)
@@ -205,12 +205,13 @@ func TestWithoutTheSMIDevice(t *testing.T) {
 }
 
 func TestServes(t *testing.T) {
+	example := helpExample(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	log, stderr := io.Pipe()
 	status := make(chan int)
 	go func() {
 		defer stderr.Close()
-		status <- run(ctx, strings.Fields("--sim xdr --listen localhost:0 --interval 50ms"), stderr)
+		status <- run(ctx, append(example, "--listen", "localhost:0", "--interval", "50ms"), stderr)
 	}()
 	defer func() {
 		cancel()
@@ -239,6 +240,18 @@ func TestServes(t *testing.T) {
 	if want := fmt.Sprintf("\ninfiniband_plane_up{guid=%q,plane=\"4\"} 1\n", "0x0002c90300100006"); !strings.Contains(string(body), want) {
 		t.Errorf("the scrape lacks %s", want)
 	}
+}
+
+// helpExample returns the arguments of the example in the help.
+func helpExample(t *testing.T) []string {
+	t.Helper()
+	var text strings.Builder
+	status := run(t.Context(), []string{"--help"}, &text)
+	match := regexp.MustCompile(`^Serves .+\n\nUsage: .+\nExample: ibexporter (--sim .+)`).FindStringSubmatch(text.String())
+	if match == nil || status != 0 {
+		t.Fatalf("exit %d, and the help lacks its opening or its example:\n%s", status, &text)
+	}
+	return strings.Fields(match[1])
 }
 
 func TestUsage(t *testing.T) {

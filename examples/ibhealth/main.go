@@ -36,7 +36,11 @@ func run(ctx context.Context, app *cli.App) error {
 	app.Flags.BoolVar(&opts.SkipCounters, "skip-counters", false, "do not read the counters")
 	app.Flags.BoolVar(&opts.SkipRoutes, "skip-routes", false, "do not read the forwarding tables")
 	skipSL := app.Flags.Bool("skip-sl", false, "use service level 0, without asking the subnet administrator")
-	_, err := app.Parse(cli.Usage{Common: cli.Port | cli.PKeyIndex | cli.MKeys | cli.NameMap | cli.Window})
+	_, err := app.Parse(cli.Usage{
+		About:   "Scans the fabric and lists what is wrong with it. It changes nothing.",
+		Example: "ibhealth --sim xdr",
+		Common:  cli.Port | cli.PKeyIndex | cli.MKeys | cli.NameMap | cli.Window,
+	})
 	if err != nil {
 		return err
 	}

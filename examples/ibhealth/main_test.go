@@ -105,3 +105,5 @@ func TestOpenSMRoutesAreHealthy(t *testing.T) {
 		}
 	}
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "ibhealth") }

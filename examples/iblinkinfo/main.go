@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/go-infiniband/ib/discover"
-	"github.com/go-infiniband/ib/discover/topofile"
 	"github.com/go-infiniband/ib/examples/internal/cli"
 	"github.com/go-infiniband/ib/examples/internal/ctext"
 	"github.com/go-infiniband/ib/mad"
@@ -41,7 +40,11 @@ func run(ctx context.Context, app *cli.App) error {
 	f.BoolVarP(&text.Line, "line", "l", false, "put all about a link on one line")
 	f.BoolVarP(&text.Additional, "additional", "p", false, "add each port's HOQLife and VLStallCount")
 	caches := app.Caches("port,state,rate")
-	_, err := app.Parse(cli.Usage{Common: cli.Port | cli.SMPort | cli.PKeyIndex | cli.MKeys | cli.NameMap | cli.Window})
+	_, err := app.Parse(cli.Usage{
+		About:   "Shows the state, rate and far end of every port in the fabric, or of one node's ports.",
+		Example: "iblinkinfo --sim xdr -D 0",
+		Common:  cli.Port | cli.SMPort | cli.PKeyIndex | cli.MKeys | cli.NameMap | cli.Window,
+	})
 	if err != nil {
 		return err
 	}
@@ -62,22 +65,31 @@ func run(ctx context.Context, app *cli.App) error {
 	if app.JSON {
 		err = app.Refuse("with --json", "line", "additional", "node-name-map")
 	}
-	if err = errors.Join(err, caches.Read()); err != nil {
+	if err := errors.Join(err, caches.Read()); err != nil {
 		return err
 	}
-	if show.before, err = app.ReadFabric("filterdownports"); err != nil {
+	show.before, err = app.ReadFabric("filterdownports")
+	if err != nil {
 		return err
 	}
 
-	// Beside a fabric, an error only names its holes.
-	fabric, holes := load(ctx, app, caches.Load, &opts)
+	app.Config.NeedSMI = true
+	fabric, holes := caches.Fabric(func() (*discover.Fabric, error) {
+		pp, err := mad.Open(&app.Config)
+		if err != nil {
+			return nil, err
+		}
+		defer pp.Close()
+		return discover.Scan(ctx, smp.New(pp), &opts)
+	})
 	if fabric == nil {
 		return holes
 	}
 	if opts.From.IsValid() && !*all {
 		center := fabric.Origin
 		if caches.Load != "" {
-			if center = fabric.PortByGUID(guid); center == nil {
+			center = fabric.PortByGUID(guid)
+			if center == nil {
 				return fmt.Errorf("%s has no port with the GUID %v", caches.Load, guid)
 			}
 		}
@@ -99,23 +111,6 @@ func run(ctx context.Context, app *cli.App) error {
 	changes = diff.Changes()
 	err = app.Print(ctext.Listing{Changes: changes}.Of(fabric, caches.Baseline), func(w io.Writer) { text.Diff(w, diff) })
 	return errors.Join(err, caches.Verdict(changes, holes))
-}
-
-func load(ctx context.Context, app *cli.App, file string, opts *discover.Options) (*discover.Fabric, error) {
-	if file != "" {
-		return cli.ReadFile(file, topofile.Read)
-	}
-	app.Config.NeedSMI = true
-	pp, err := mad.Open(&app.Config)
-	if err != nil {
-		return nil, err
-	}
-	defer pp.Close()
-	fabric, err := discover.Scan(ctx, smp.New(pp), opts)
-	if fabric == nil {
-		return nil, err
-	}
-	return fabric, app.InheritDoubts(fabric)
 }
 
 // A filter chooses what to show.

@@ -164,3 +164,5 @@ func TestWhatWasNotSeen(t *testing.T) {
 		t.Errorf("got\n%s", got.Stdout)
 	}
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "iblinkinfo") }

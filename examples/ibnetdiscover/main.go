@@ -33,13 +33,17 @@ func run(ctx context.Context, app *cli.App) error {
 		umad.NodeRouter: f.BoolP("Router_list", "R", false, "list the routers"),
 	}
 	format := f.String("format", "text", "print the topology as `text`, snapshot (the same as --json), dot or slurm")
-	outputs := app.Outputs()
+	files := newOutputs(app)
 	caches := app.Caches("sw,ca,router,port,rate")
-	args, err := app.Parse(cli.Usage{Args: "[OUTPUT-FILE]", Max: 1, Common: cli.Port | cli.MKeys | cli.NameMap | cli.Window})
+	args, err := app.Parse(cli.Usage{
+		About:   "Scans the fabric and prints its topology, saves it, or compares it with a saved one.",
+		Example: "ibnetdiscover --sim xdr --list",
+		Args:    "[OUTPUT-FILE]", Max: 1, Common: cli.Port | cli.MKeys | cli.NameMap | cli.Window,
+	})
 	if err != nil {
 		return err
 	}
-	if err := outputs.Check(args); err != nil {
+	if err := files.check(args); err != nil {
 		return err
 	}
 	if err := caches.Read(); err != nil {
@@ -101,9 +105,19 @@ func run(ctx context.Context, app *cli.App) error {
 	}
 
 	var progress discover.Progress
-	opts := discover.Options{Progress: func(p discover.Progress) { progress = p; app.ScanProgress(p) }}
-	// Beside a fabric, an error only names its holes.
-	fabric, holes := load(ctx, app, caches.Load, &opts)
+	opts := discover.Options{Progress: func(p discover.Progress) {
+		progress = p
+		app.ScanProgress(p)
+	}}
+	app.Config.NeedSMI = true
+	fabric, holes := caches.Fabric(func() (*discover.Fabric, error) {
+		pp, err := mad.Open(&app.Config)
+		if err != nil {
+			return nil, err
+		}
+		defer pp.Close()
+		return discover.Scan(ctx, smp.New(pp), &opts)
+	})
 	if fabric == nil {
 		return holes
 	}
@@ -111,28 +125,11 @@ func run(ctx context.Context, app *cli.App) error {
 	if *cost {
 		text.Comments = ctext.ScanCost(fabric, progress.Requests)
 	}
-	err = outputs.Save(fabric, func() error {
+	err = files.save(fabric, func() error {
 		if *show {
 			ctext.NodeRoutes(app.Stdout, fabric, app.Names)
 		}
 		return write()
 	})
 	return errors.Join(err, caches.Verdict(changes, holes))
-}
-
-func load(ctx context.Context, app *cli.App, file string, opts *discover.Options) (*discover.Fabric, error) {
-	if file != "" {
-		return cli.ReadFile(file, topofile.Read)
-	}
-	app.Config.NeedSMI = true
-	pp, err := mad.Open(&app.Config)
-	if err != nil {
-		return nil, err
-	}
-	defer pp.Close()
-	fabric, err := discover.Scan(ctx, smp.New(pp), opts)
-	if fabric == nil {
-		return nil, err
-	}
-	return fabric, app.InheritDoubts(fabric)
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -124,9 +125,16 @@ func TestInterruptPrintsWhatWasFoundAndSavesNothing(t *testing.T) {
 	fab.Inject(sim.Rule{Node: fab.Node("leaf1"), Match: func(mad.Message) bool { cancel(); return false }})
 	got := clitest.RunArgs(ctx, fab.Host(), run, "ibnetdiscover", "--cache", cache)
 	f, _ := topofile.Read(strings.NewReader(got.Stdout))
-	if got.Status != cli.ExitPartial || f == nil || f.Node(fab.Node("spine0").GUID()) == nil && f.Node(fab.Node("spine1").GUID()) == nil ||
-		len(discover.Diff(f, fab.Topology())) == 0 {
-		t.Errorf("got %+v, want part of the fabric", got)
+	if got.Status != cli.ExitPartial || f == nil || len(discover.Diff(f, fab.Topology())) == 0 {
+		t.Fatalf("got %+v, want part of the fabric", got)
+	}
+	// The way to leaf1 passes a spine, but on any plane: the planes are scanned side
+	// by side, and a ring joins the chips of a leaf.
+	spines := slices.DeleteFunc(slices.Collect(f.Switches()), func(n *discover.Node) bool {
+		return !strings.Contains(fab.Topology().Node(n.GUID).Description, "spine")
+	})
+	if len(spines) == 0 {
+		t.Errorf("no spine in what was found before leaf1:\n%s", got.Stdout)
 	}
 	if saved, err := os.ReadFile(cache); string(saved) != "precious" || !strings.Contains(got.Stderr, "is left as it was") {
 		t.Errorf("the cache holds %.20q, %v, after %s", saved, err, got.Stderr)
@@ -165,3 +173,5 @@ func TestSameAsC(t *testing.T) {
 		}
 	}
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "ibnetdiscover") }

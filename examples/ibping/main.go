@@ -28,7 +28,9 @@ func run(ctx context.Context, app *cli.App) error {
 	oui := app.OUI()
 	server := app.Flags.BoolP("Server", "S", false, "answer pings until Ctrl-C")
 	args, err := app.Parse(cli.Usage{
-		Args: "TARGET | -S", Max: 1, Common: cli.Port | cli.ByLID | cli.ByGUID | cli.SMPort | cli.PKeyIndex,
+		About:   "Measures round trips to a host that runs ibping -S.",
+		Example: "ibping --sim xdr -c 1 host3",
+		Args:    "TARGET | -S", Max: 1, Common: cli.Port | cli.ByLID | cli.ByGUID | cli.SMPort | cli.PKeyIndex,
 	})
 	switch {
 	case err != nil:
@@ -36,7 +38,9 @@ func run(ctx context.Context, app *cli.App) error {
 	case *server == (len(args) == 1):
 		return cli.Usagef("give either a target or -S")
 	case *server:
-		return serve(ctx, app, *oui)
+		return app.Serve(ctx, func(pp *mad.PortPair, system mad.Handler) (*mad.Listener, error) {
+			return pp.Listen(ping.Class(*oui), system, mad.MethodGet)
+		})
 	case app.Flags.Changed("count") && count == 0:
 		return cli.Usagef("the count must be at least 1")
 	}
@@ -101,24 +105,4 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	case <-time.After(d):
 		return true
 	}
-}
-
-func serve(ctx context.Context, app *cli.App, oui uint32) error {
-	if err := app.Refuse("with -S", "count", "flood", "json", "Lid", "Guid", "sm_port", "pkey-idx", "timeout"); err != nil {
-		return err
-	}
-	system, err := ping.LocalSystem()
-	if err != nil {
-		return err
-	}
-	pp, err := mad.Open(&app.Config)
-	if err != nil {
-		return err
-	}
-	defer pp.Close()
-	listener, err := pp.Listen(ping.Class(oui), system, mad.MethodGet)
-	if err != nil {
-		return err
-	}
-	return app.Serve(ctx, pp, listener)
 }

@@ -86,3 +86,5 @@ func TestFloodStopsWhenNothingCanBeSent(t *testing.T) {
 	fabric.Origin().Port(1).SetPKeys(0x8001)
 	clitest.Expect(t, clitest.On(t, fabric.Host(), run, "ibping -f -c 1000 3"), cli.ExitFailed, "\n1 packets transmitted", "not a member")
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "ibping") }

@@ -38,7 +38,8 @@ func TestChangesAsC(t *testing.T) {
 	} {
 		want := theirs.C(t, "ibportstate "+args)
 		got := clitest.Run(t, run, "ibportstate --sim ibsim:"+ours.Name+" "+args)
-		if want.Stdout = invented.ReplaceAllString(want.Stdout, "${1}0"); got.Stdout != want.Stdout || got.Status != want.Status {
+		want.Stdout = invented.ReplaceAllString(want.Stdout, "${1}0")
+		if got.Stdout != want.Stdout || got.Status != want.Status {
 			t.Errorf("%s: got %d, want %d\n%s%s%s", args, got.Status, want.Status, cmp.Diff(want.Stdout, got.Stdout), got.Stderr, want.Stderr)
 		}
 	}

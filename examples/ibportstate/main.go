@@ -9,9 +9,9 @@ import (
 	"io"
 	"strings"
 
+	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/examples/internal/cli"
 	"github.com/go-infiniband/ib/examples/internal/ctext"
-	"github.com/go-infiniband/ib/examples/internal/portop"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/smp"
 	"github.com/go-infiniband/ib/speed"
@@ -21,60 +21,44 @@ import (
 func main() { cli.Main(run) }
 
 func run(ctx context.Context, app *cli.App) error {
-	force := app.Flags.Bool("force", false, "make a change that cuts off the local host, or takes a LID in use")
-	args, err := app.Parse(cli.Usage{
-		Args: "TARGET PORT [OPERATION]...", Min: 2, Max: -1, Help: portop.Help,
-		Common: cli.Port | cli.ByLID | cli.ByGUID | cli.ByPath | cli.SMPort | cli.PKeyIndex | cli.MKeys | cli.ShowKeys,
-	})
+	req, err := parseFlags(app)
 	if err != nil {
 		return err
 	}
-	number, err := cli.Number[uint8]("port", args[1])
-	if err != nil || strings.HasPrefix(args[0], "mkey") { // neither is repeated, as it may hold a key
-		return cli.Usagef("want a target and a port from 0 to 255 before the operations")
-	}
-	change, err := portop.Parse(app, args[2:])
-	if err != nil {
-		return err
-	}
-	if *force && change.IsQuery() {
-		return cli.Usagef("--force has no effect on a query")
-	}
-
-	app.Config.NeedSMI = true
+	app.Config.NeedSMI, app.Writes = true, !req.isQuery()
 	pp, err := mad.Open(&app.Config)
 	if err != nil {
 		return err
 	}
 	defer pp.Close()
 	c := smp.New(pp)
-	target, err := app.Target(ctx, c, args[0])
+	target, err := app.Target(ctx, c, req.target)
 	if err != nil {
 		return err
 	}
-	port, err := c.Port(ctx, target.Addr, number)
+	port, err := c.Port(ctx, target.Addr, req.port)
 	if err != nil {
 		return err
 	}
 
 	s := &session{app, c, target.Label}
-	report := &ctext.PortReport{Port: s.reading(port), Changing: !change.IsQuery()}
+	report := &ctext.PortReport{Port: s.reading(port), Changing: !req.isQuery()}
 	if report.Changing {
-		name, others := portop.Describe(ctx, c, port)
-		report.AlreadyOn = change.State == "on" && port.Info.PortPhysicalState != umad.PhysDisabled
+		name, others := describe(ctx, c, port)
+		report.AlreadyOn = req.state == "on" && port.Info.PortPhysicalState != umad.PhysDisabled
 		if report.AlreadyOn {
-			change.State = "query"
+			req.state = "query"
 		}
-		if err := change.Check(ctx, c, port, *force); err != nil {
+		if err := s.check(ctx, port, req); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
-		if !change.IsQuery() {
-			err = s.update(ctx, port, name, change, report)
+		if !req.isQuery() {
+			err = s.update(ctx, port, name, req, report)
 		}
-		if err == nil && others != "" && change.DropsLink() {
+		if err == nil && others != "" && req.dropsLink() {
 			app.Warnf("%s", others)
 		}
-	} else if port.Node.NodeType == umad.NodeSwitch && number != 0 && port.Info.PortState == umad.StateActive {
+	} else if port.Node.NodeType == umad.NodeSwitch && req.port != 0 && port.Info.PortState == umad.StateActive {
 		err = s.checkLink(ctx, port, report)
 	}
 	return errors.Join(err, app.Print(report, func(w io.Writer) { ctext.Ibportstate(w, report) }))
@@ -111,14 +95,57 @@ func (s *session) checkLink(ctx context.Context, p smp.Port, report *ctext.PortR
 	return nil
 }
 
+// check returns an error if the port cannot take the change or, without --force,
+// if that would cut off the local host or take a LID that is in use.
+func (s *session) check(ctx context.Context, p smp.Port, req request) error {
+	if p.Port0 != nil && p.Number != 0 && req.sets("lid", "smlid", "lmc", "mkey", "mkeylease", "mkeyprot") {
+		return errors.New("a switch keeps its LIDs and its M_Key in port 0")
+	}
+	if n := req.values["espeed"]; n != 0 && n < uint64(mad.LinkSpeedExtAll) && p.Enabled().Speeds.Has(speed.XDR) {
+		return fmt.Errorf("cannot disable XDR, as espeed %d asks: no published value does so; espeed %d keeps it", n, n+32)
+	}
+	var edited *mad.PortInfo
+	err := s.c.CheckPortUpdate(ctx, p, func(draft *smp.Port) error {
+		edited = draft.Info
+		return req.apply(draft.Port)
+	})
+	if err == nil && !req.force && req.sets("lid", "lmc") {
+		err = scanForLIDs(ctx, s.c, p.Info, edited)
+	}
+	switch {
+	case !errors.Is(err, smp.ErrCutsOff) && !errors.Is(err, smp.ErrLIDInUse):
+		return err
+	case req.force:
+		return nil
+	}
+	return fmt.Errorf("%w; --force makes the change anyway", err)
+}
+
+// scanForLIDs finds the LIDs that were given by hand, which no table leads to.
+// A part of the fabric that cannot be scanned does not hold the change up.
+func scanForLIDs(ctx context.Context, c *smp.Client, was, is *mad.PortInfo) error {
+	fabric, err := discover.Scan(ctx, c, nil)
+	if fabric == nil {
+		return fmt.Errorf("cannot tell whether %w: %w", smp.ErrLIDInUse, err)
+	}
+	for port := range fabric.Ports() {
+		for lid := range port.LIDs() {
+			if port.IsEndPort() && is.LID.Covers(lid, is.LMC) && !was.LID.Covers(lid, was.LMC) {
+				return fmt.Errorf("%w: %v has LID %v", smp.ErrLIDInUse, port, lid)
+			}
+		}
+	}
+	return nil
+}
+
 // update writes the change, and records the replies in the report.
-func (s *session) update(ctx context.Context, p smp.Port, name string, change *portop.Change, report *ctext.PortReport) error {
-	report.Disabling = change.Disables()
+func (s *session) update(ctx context.Context, p smp.Port, name string, req request, report *ctext.PortReport) error {
+	report.Disabling = req.disables()
 	after, err := s.c.UpdatePort(ctx, p.Addr, p.Number, func(now *smp.Port) error {
 		if now.Node.NodeGUID != p.Node.NodeGUID {
 			return fmt.Errorf("its address has passed to node %v", now.Node.NodeGUID)
 		}
-		return change.Apply(now.Port)
+		return req.apply(now.Port)
 	})
 	if errors.Is(err, mad.StatusInvalidValue) && (p.Port0 == nil || p.Number == 0) && !p.Info.LID.IsUnicast() {
 		err = fmt.Errorf("%w; a port without a LID may need lid and smlid as well", err)
@@ -128,12 +155,12 @@ func (s *session) update(ctx context.Context, p smp.Port, name string, change *p
 	}
 	report.After = s.reading(after)
 	changes := ctext.PortChanges(p.Info, after.Info)
-	if change.SetsFDR10(p.Port) {
+	if req.setsFDR10(p.Port) {
 		report.AfterFDR10 = after.Mlnx
 		changes = append(changes, "the enabled FDR10 speeds to "+after.Mlnx.LinkSpeedEnabled.String())
 	}
 	s.app.Warnf("%s: changed %s", name, cmp.Or(strings.Join(changes, ", "), "no field"))
-	if change.Disables() && p.Node.LocalPortNum == cmp.Or(p.Number, p.Node.LocalPortNum) {
+	if req.disables() && p.Node.LocalPortNum == cmp.Or(p.Number, p.Node.LocalPortNum) {
 		s.app.Warnf("the request came in by this port: enable it by another link, or on the node itself")
 	}
 	return nil

@@ -265,3 +265,9 @@ func TestAResetWithALostReplyDropsTheLinkOnce(t *testing.T) {
 		t.Errorf("the link fell %d times", n)
 	}
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "ibportstate") }
+
+func TestDoubtfulName(t *testing.T) {
+	clitest.TryDoubtfulName(t, run, "ibportstate leaf0 2", "ibportstate leaf0 2 disable", "ibportstate leaf0 2 width 1")
+}

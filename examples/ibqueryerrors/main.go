@@ -25,11 +25,11 @@ import (
 func main() { cli.Main(run) }
 
 func run(ctx context.Context, app *cli.App) error {
-	q, err := app.ParseQueryErrors()
+	q, err := parseFlags(app)
 	if err != nil {
 		return err
 	}
-	app.Config.NeedSMI = q.Cache == ""
+	app.Config.NeedSMI = q.cache == ""
 	pp, err := mad.Open(&app.Config)
 	if err != nil {
 		return err
@@ -41,8 +41,8 @@ func run(ctx context.Context, app *cli.App) error {
 		return scanErr
 	}
 	opts := &health.SweepOptions{
-		Counters: perf.TrafficCounters, Details: q.Details,
-		Nodes:    func(n *discover.Node) bool { return q.Types[n.Type] && (only == nil || n == only) },
+		Counters: perf.TrafficCounters, Details: q.details,
+		Nodes:    func(n *discover.Node) bool { return q.types[n.Type] && (only == nil || n == only) },
 		Progress: func(done, total int) { app.Progress("read %d of %d ports", done, total) },
 	}
 	if !q.DataOnly {
@@ -51,7 +51,7 @@ func run(ctx context.Context, app *cli.App) error {
 			opts.Counters = q.Thresholds.Counters()
 		}
 	}
-	if !q.SkipSL {
+	if !q.skipSL {
 		opts.SLs, err = health.ServiceLevels(ctx, pp)
 		if err != nil {
 			app.Warnf("%v; using level 0 where it is not known", err)
@@ -66,7 +66,7 @@ func run(ctx context.Context, app *cli.App) error {
 	if err == nil {
 		err = app.Stdout.Flush() // a count that could not be printed must not be reset
 	}
-	if err == nil && (q.ClearErrors || q.ClearCounts) {
+	if err == nil && (q.clearErrors || q.clearCounts) {
 		err = reset(ctx, app, sweeper, result, &q)
 	}
 	if report.BadPorts > 0 {
@@ -75,7 +75,7 @@ func run(ctx context.Context, app *cli.App) error {
 	return errors.Join(err, cli.Partial(scanErr), cli.Partial(sweepErr))
 }
 
-func summarize(result *health.Result, q *cli.QueryErrors) *ctext.ErrorReport {
+func summarize(result *health.Result, q *request) *ctext.ErrorReport {
 	report := &ctext.ErrorReport{NodesChecked: len(result.Nodes), Failures: len(result.Holes)}
 	for _, node := range result.Nodes {
 		report.PortsChecked += len(node.Ports) + node.Screened
@@ -90,18 +90,18 @@ func summarize(result *health.Result, q *cli.QueryErrors) *ctext.ErrorReport {
 
 // reset carries out -k and -K. Of the errors it resets those that were shown, for
 // the port or in its switch's total, and those that were named as invalid.
-func reset(ctx context.Context, app *cli.App, sweeper *health.Sweeper, result *health.Result, q *cli.QueryErrors) error {
+func reset(ctx context.Context, app *cli.App, sweeper *health.Sweeper, result *health.Result, q *request) error {
 	var all perf.Set
 	err := sweeper.Reset(ctx, result, func(node *health.NodeReadings, r *health.Reading) perf.Set {
 		var which perf.Set
-		if q.ClearErrors {
+		if q.clearErrors {
 			shown := q.Thresholds.Exceeded(&r.Counters)
 			if node.Total != nil {
 				shown |= q.Thresholds.Exceeded(&node.Total.Counters)
 			}
 			which = (shown&nonZero(&r.Counters) | r.Counters.Invalid()) & perf.ErrorCounters
 		}
-		if q.ClearCounts {
+		if q.clearCounts {
 			which |= perf.TrafficCounters
 		}
 		all |= which
@@ -126,24 +126,24 @@ func nonZero(counters *perf.Counters) (set perf.Set) {
 
 // load returns the fabric, and the one node to look at if the flags name one.
 // The error says what is missing from the fabric, or why there is none.
-func load(ctx context.Context, app *cli.App, c *smp.Client, q *cli.QueryErrors) (*discover.Fabric, *discover.Node, error) {
-	if q.Cache != "" {
-		fabric, err := cli.ReadFile(q.Cache, topofile.Read)
-		if fabric == nil || !q.Target.IsValid() {
+func load(ctx context.Context, app *cli.App, c *smp.Client, q *request) (*discover.Fabric, *discover.Node, error) {
+	if q.cache != "" {
+		fabric, err := cli.ReadFile(q.cache, topofile.Read)
+		if fabric == nil || !q.target.IsValid() {
 			return fabric, nil, err
 		}
-		port := fabric.PortByGUID(q.Target.GUID())
+		port := fabric.PortByGUID(q.target.GUID())
 		if port == nil {
-			return nil, nil, fmt.Errorf("%s has no port with GUID %v", q.Cache, q.Target.GUID())
+			return nil, nil, fmt.Errorf("%s has no port with GUID %v", q.cache, q.target.GUID())
 		}
 		return fabric, port.Node, err
 	}
 	opts := &discover.Options{Progress: app.ScanProgress}
-	if q.Target.IsValid() {
-		opts.From, opts.Hops = q.Target, 1
+	if q.target.IsValid() {
+		opts.From, opts.Hops = q.target, 1
 	}
 	fabric, err := discover.Scan(ctx, c, opts)
-	if fabric == nil || !q.Target.IsValid() {
+	if fabric == nil || !q.target.IsValid() {
 		return fabric, nil, err
 	}
 	return fabric, fabric.Origin.Node, err

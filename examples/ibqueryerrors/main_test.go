@@ -166,3 +166,5 @@ func TestFaults(t *testing.T) {
 	fab.Inject(sim.Rule{Class: mad.ClassPerf, Match: func(mad.Message) bool { interrupt(); return false }})
 	clitest.Expect(t, clitest.RunArgs(ctx, fab.Host(nil), run, "ibqueryerrors", "--skip-sl"), 3, "## Summary", "context canceled")
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "ibqueryerrors") }

@@ -1,4 +1,4 @@
-// Command ibroute prints the unicast or multicast forwarding table of a switch.
+// Ibroute prints the unicast or multicast forwarding table of a switch.
 package main
 
 import (
@@ -16,21 +16,19 @@ import (
 func main() { cli.Main(run) }
 
 func run(ctx context.Context, app *cli.App) error {
-	text := ctext.Routes{Unknown: "unknown node and type"}
-	app.Flags.BoolVarP(&text.All, "all", "a", false, "show the entries that lead nowhere too")
-	app.Flags.BoolVarP(&text.Brief, "no_dests", "n", false, "do not scan the fabric to say what each LID is")
-	multicast := app.Flags.BoolP("Multicast", "M", false, "show the multicast table")
+	text := app.TableFlags("unknown node and type")
 	args, err := app.Parse(cli.Usage{
-		Args: "SWITCH [FIRST-LID [LAST-LID]]", Min: 1, Max: 3,
+		About:   "Prints the unicast or multicast forwarding table of a switch.",
+		Example: "ibroute --sim xdr 5",
+		Args:    "SWITCH [FIRST-LID [LAST-LID]]", Min: 1, Max: 3,
 		Common: cli.Port | cli.ByLID | cli.ByGUID | cli.ByPath | cli.SMPort | cli.PKeyIndex | cli.MKeys | cli.Verbose | cli.NameMap,
 	})
 	if err != nil {
 		return err
 	}
-	if text.LIDs, err = app.TableRange(args[1:], *multicast, text.All); err != nil {
+	if err := text.Read(args[0], args[1:]); err != nil {
 		return err
 	}
-	text.Names, text.Verbose = app.Names, app.Verbose > 0
 
 	app.Config.NeedSMI = true
 	pp, err := mad.Open(&app.Config)
@@ -56,7 +54,7 @@ func run(ctx context.Context, app *cli.App) error {
 
 	// The tables are usable beside an error, which lists their holes.
 	var holes, unnamed error
-	if *multicast {
+	if text.Multicast {
 		tables, err := c.MFTs(ctx, []smp.Switch{sw}, text.LIDs)
 		table.MFT, holes = &tables[0], err
 	} else {
@@ -65,8 +63,9 @@ func run(ctx context.Context, app *cli.App) error {
 	}
 
 	// One scan names every LID sooner than a query to each would.
-	if !*multicast && !text.Brief && !app.JSON {
-		if text.Fabric, unnamed = discover.Scan(ctx, c, &discover.Options{Progress: app.ScanProgress}); text.Fabric == nil {
+	if !text.Multicast && !text.Brief && !app.JSON {
+		text.Fabric, unnamed = discover.Scan(ctx, c, &discover.Options{Progress: app.ScanProgress})
+		if text.Fabric == nil {
 			return unnamed
 		}
 	}

@@ -80,3 +80,5 @@ func TestSameAsC(t *testing.T) {
 		clitest.SameAsC(t, subnet, run, "ibroute "+args, nil)
 	}
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "ibroute") }

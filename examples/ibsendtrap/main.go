@@ -28,7 +28,11 @@ const help = `Traps:
 func main() { cli.Main(run) }
 
 func run(ctx context.Context, app *cli.App) error {
-	args, err := app.Parse(cli.Usage{Args: "[TRAP] [PORT]", Max: 2, Help: help, Common: cli.Port | cli.MKeys | cli.SMPort})
+	args, err := app.Parse(cli.Usage{
+		About:   "Sends a made-up trap to the subnet manager, to test how it and its subscribers react.",
+		Example: "ibsendtrap --sim xdr local_link_integrity 2",
+		Args:    "[TRAP] [PORT]", Max: 2, Help: help, Common: cli.Port | cli.MKeys | cli.SMPort,
+	})
 	if err != nil {
 		return err
 	}
@@ -43,7 +47,8 @@ func run(ctx context.Context, app *cli.App) error {
 		if name != "local_link_integrity" {
 			return cli.Usagef("only local_link_integrity takes a port")
 		}
-		if port, err = cli.Number[uint8]("port", args[1]); err != nil {
+		port, err = cli.Number[uint8]("port", args[1])
+		if err != nil {
 			return err
 		}
 	}

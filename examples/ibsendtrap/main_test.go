@@ -108,3 +108,5 @@ func TestOpenSMUnderstands(t *testing.T) {
 		}
 	}
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "ibsendtrap") }

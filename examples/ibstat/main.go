@@ -25,7 +25,11 @@ func run(_ context.Context, app *cli.App) error {
 	listDevices := app.Flags.BoolP("list_of_cas", "l", false, "list the devices' names")
 	short := app.Flags.BoolP("short", "s", false, "leave out the ports")
 	listPorts := app.Flags.BoolP("port_list", "p", false, "list the ports' GUIDs")
-	args, err := app.Parse(cli.Usage{Args: "[DEVICE [PORT]]", Max: 2, Common: cli.Planes})
+	args, err := app.Parse(cli.Usage{
+		About:   "Shows the local InfiniBand devices and their ports.",
+		Example: "ibstat --sim xdr mlx5_0",
+		Args:    "[DEVICE [PORT]]", Max: 2, Common: cli.Planes,
+	})
 	if err != nil {
 		return err
 	}
@@ -39,7 +43,8 @@ func run(_ context.Context, app *cli.App) error {
 
 	var devices []umad.Device
 	if len(args) == 0 {
-		if devices, err = host.Devices(); err == nil && len(devices) == 0 {
+		devices, err = host.Devices()
+		if err == nil && len(devices) == 0 {
 			err = fmt.Errorf("%w in /sys/class/infiniband", umad.ErrNoDevice)
 		}
 	} else {
@@ -62,7 +67,8 @@ func run(_ context.Context, app *cli.App) error {
 		}
 	}
 	if app.Config.Plane != 0 {
-		if devices, err = onPlane(host, devices, app.Config.Plane); err != nil {
+		devices, err = onPlane(host, devices, app.Config.Plane)
+		if err != nil {
 			return err
 		}
 	}

@@ -135,3 +135,5 @@ func TestSameAsC(t *testing.T) {
 		clitest.SameAsC(t, fabric, run, line, strings.NewReplacer("layer: IB", "layer: InfiniBand").Replace)
 	}
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "ibstat") }

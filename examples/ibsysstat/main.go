@@ -21,7 +21,9 @@ func run(ctx context.Context, app *cli.App) error {
 	oui := app.OUI()
 	server := app.Flags.BoolP("Server", "S", false, "answer requests until Ctrl-C")
 	args, err := app.Parse(cli.Usage{
-		Args: "TARGET [ping|host|cpu] | -S", Max: 2, Common: cli.Port | cli.ByLID | cli.ByGUID | cli.SMPort | cli.PKeyIndex,
+		About:   "Asks a host that runs ibsysstat -S for its name or its processors.",
+		Example: "ibsysstat --sim xdr host3 host",
+		Args:    "TARGET [ping|host|cpu] | -S", Max: 2, Common: cli.Port | cli.ByLID | cli.ByGUID | cli.SMPort | cli.PKeyIndex,
 	})
 	switch {
 	case err != nil:
@@ -29,7 +31,9 @@ func run(ctx context.Context, app *cli.App) error {
 	case *server == (len(args) > 0):
 		return cli.Usagef("give either a target or -S")
 	case *server:
-		return serve(ctx, app, *oui)
+		return app.Serve(ctx, func(pp *mad.PortPair, system mad.Handler) (*mad.Listener, error) {
+			return pp.Listen(ping.SysstatClass(*oui), system, mad.MethodGet)
+		})
 	}
 	op := append(args, "ping")[1]
 	if op != "ping" && op != "host" && op != "cpu" {
@@ -59,24 +63,4 @@ func run(ctx context.Context, app *cli.App) error {
 		return err
 	}
 	return app.Print(struct{ Operation, Text string }{op, text}, func(w io.Writer) { ctext.Sysstat(w, text) })
-}
-
-func serve(ctx context.Context, app *cli.App, oui uint32) error {
-	if err := app.Refuse("with -S", "json", "Lid", "Guid", "sm_port", "pkey-idx", "timeout"); err != nil {
-		return err
-	}
-	system, err := ping.LocalSystem()
-	if err != nil {
-		return err
-	}
-	pp, err := mad.Open(&app.Config)
-	if err != nil {
-		return err
-	}
-	defer pp.Close()
-	listener, err := pp.Listen(ping.SysstatClass(oui), system, mad.MethodGet)
-	if err != nil {
-		return err
-	}
-	return app.Serve(ctx, pp, listener)
 }

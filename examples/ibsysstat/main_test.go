@@ -58,3 +58,5 @@ func TestSameAsC(t *testing.T) {
 		clitest.SameAsCOn(t, socket, run, "ibsysstat 2 "+op, nil)
 	}
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "ibsysstat") }

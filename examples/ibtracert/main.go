@@ -1,7 +1,8 @@
-// Command ibtracert prints the way that packets take from one port to another.
+// Ibtracert prints the way that packets take from one port to another.
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,7 +35,9 @@ func run(ctx context.Context, app *cli.App) error {
 	cli.NumberVar(app, &group, "mlid", "m", "trace the multicast group with this `LID`")
 	file := app.Flags.String("ports-file", "", "trace each pair of ports in this `file`, one pair a line")
 	args, err := app.Parse(cli.Usage{
-		Args: "SOURCE DESTINATION", Max: 2,
+		About:   "Prints the way that packets take from one port to another.",
+		Example: "ibtracert --sim xdr host0 host3",
+		Args:    "SOURCE DESTINATION", Max: 2,
 		Common: cli.Port | cli.ByLID | cli.ByGUID | cli.SMPort | cli.PKeyIndex | cli.MKeys | cli.NameMap,
 	})
 	if err != nil {
@@ -45,11 +48,16 @@ func run(ctx context.Context, app *cli.App) error {
 	pairs := [][]string{args}
 	switch {
 	case *file != "" && len(args) == 0:
-		if pairs, err = cli.ReadFile(*file, app.TargetPairs); err != nil {
+		pairs, err = cli.ReadFile(*file, func(r io.Reader) ([][]string, error) { return readPairs(app, r) })
+		if err != nil {
 			return err
 		}
 	case *file != "" || len(args) != 2:
 		return cli.Usagef("give a source and a destination, or --ports-file")
+	default:
+		if err := cmp.Or(app.CheckTarget(args[0]), app.CheckTarget(args[1])); err != nil {
+			return err
+		}
 	}
 
 	app.Config.NeedSMI = true
@@ -89,6 +97,9 @@ func run(ctx context.Context, app *cli.App) error {
 			_, unanswered := errors.AsType[*mad.OpError](route)
 			unseen = unseen || unanswered
 			err = route
+		}
+		if err != nil && len(t.Hops) == 0 {
+			t.From, t.To = cli.Discreet(t.From), cli.Discreet(t.To)
 		}
 		if err != nil {
 			t.Error = err.Error()

@@ -60,9 +60,9 @@ func TestPortsFile(t *testing.T) {
 		stderr         string
 	}{
 		"\ufeff# pairs\r\n2 4\r\n\r\n3,0x1 # back\r\n": {0, 2, ""},
-		"2 4\n2 999\n":    {3, 1, "from 2 to 999"},
-		"2 4\n2\n":        {255, 0, "line 2"},
-		"2 4\nsrc dest\n": {2, 0, "line 2"},
+		"2 4\n2 999\n":   {3, 1, "from 2 to 999"},
+		"2 4\n2\n":       {255, 0, "line 2"},
+		"2 4\n1st 2nd\n": {2, 0, "line 2"},
 	} {
 		got := clitest.Run(t, run, "ibtracert --sim xdr --ports-file "+portsFile(t, text))
 		if got.Status != want.status || strings.Count(got.Stdout, "\nTo ") != want.traces || !strings.Contains(got.Stderr, want.stderr) {
@@ -111,4 +111,15 @@ func TestInterruptEndsThePortsFile(t *testing.T) {
 	fab.Inject(sim.Rule{Node: fab.Node("host3"), Match: func(mad.Message) bool { cancel(); return false }})
 	got := clitest.RunArgs(ctx, fab.Host(), run, "ibtracert", "--ports-file", portsFile(t, "1 2\n"+strings.Repeat("1 4\n", 100)))
 	clitest.Expect(t, got, 3, "\nTo ", "2 lid/guid pairs processed", "stopped before the last 99 of 101 pairs")
+}
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "ibtracert") }
+
+func TestABadTargetRepeatsNoKey(t *testing.T) {
+	for _, word := range []string{"0x5ec2e7ba5eba11", "x0x5ec2e7ba5eba11"} {
+		got := clitest.Run(t, run, "ibtracert --sim ndr --json host1 "+word)
+		if got.Status == 0 || strings.Contains(got.Stdout+got.Stderr, "e7ba5e") {
+			t.Errorf("%s: %+v", word, got)
+		}
+	}
 }

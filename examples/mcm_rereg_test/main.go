@@ -26,7 +26,11 @@ var broadcast = umad.NewGID(0xff12_401b_ffff_0000, 0xffff_ffff)
 func main() { cli.Main(run) }
 
 func run(ctx context.Context, app *cli.App) error {
-	args, err := app.Parse(cli.Usage{Args: "[FILE]", Max: 1, Help: help, Common: cli.Port | cli.PKeyIndex})
+	args, err := app.Parse(cli.Usage{
+		About:   "Makes ports leave the IPoIB broadcast group and join it again.",
+		Example: "echo 0x0002c90300100000 | mcm_rereg_test --sim xdr /dev/stdin",
+		Args:    "[FILE]", Max: 1, Help: help, Common: cli.Port | cli.PKeyIndex,
+	})
 	if err != nil {
 		return err
 	}

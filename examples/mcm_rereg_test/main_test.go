@@ -96,3 +96,5 @@ func TestOnOpenSM(t *testing.T) {
 		}
 	}
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "mcm_rereg_test") }

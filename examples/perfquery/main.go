@@ -28,10 +28,11 @@ type result struct {
 }
 
 func run(ctx context.Context, app *cli.App) error {
-	q, err := app.ParsePerfQuery()
+	q, err := parseFlags(app)
 	if err != nil {
 		return err
 	}
+	app.Writes = q.reset || q.resetOnly
 	pp, err := mad.Open(&app.Config)
 	if err != nil {
 		return err
@@ -43,31 +44,33 @@ func run(ctx context.Context, app *cli.App) error {
 	}
 
 	to := mad.ToGUID(pp.Local().GUID)
-	if q.Target != "" {
-		if to, err = app.LIDTarget(ctx, pp, q.Target); err != nil {
+	if q.target != "" {
+		to, err = app.LIDTarget(ctx, pp, q.target)
+		if err != nil {
 			return err
 		}
-	} else if q.Ports == nil {
-		q.Ports = []uint8{pp.Local().Number}
+	} else if q.ports == nil {
+		q.ports = []uint8{pp.Local().Number}
 	}
 	agent, err := c.Agent(ctx, to)
 	if err != nil {
 		return err
 	}
-	if q.Ports[0] == perf.AllPorts && (q.Loop || !agent.Capabilities.Has(perf.CapAllPortSelect)) {
-		if !q.Loop && !q.CanSum {
+	if q.ports[0] == perf.AllPorts && (q.loop || !agent.Capabilities.Has(perf.CapAllPortSelect)) {
+		if !q.loop && !q.canSum {
 			return perf.ErrNoAllPorts
 		}
-		if q.Ports, err = smp.New(pp).CounterPorts(ctx, agent.Addr); err != nil {
+		q.ports, err = smp.New(pp).CounterPorts(ctx, agent.Addr)
+		if err != nil {
 			return err
 		}
 	}
 
 	results := []result{}
-	if !q.ResetOnly {
-		for _, port := range q.Ports {
+	if !q.resetOnly {
+		for _, port := range q.ports {
 			var r result
-			r, err = read(ctx, pp, agent, port, q.New())
+			r, err = read(ctx, pp, agent, port, q.attribute())
 			if err != nil {
 				break
 			}
@@ -76,7 +79,7 @@ func run(ctx context.Context, app *cli.App) error {
 			}
 			results = append(results, r)
 		}
-		summed := q.Sum && q.CanSum && q.Ports[0] != perf.AllPorts
+		summed := q.sum && q.canSum && q.ports[0] != perf.AllPorts
 		if err != nil && (summed || len(results) == 0) {
 			return err
 		}
@@ -89,21 +92,21 @@ func run(ctx context.Context, app *cli.App) error {
 			ctext.PerfQuery(w, agent, r.Port, r.raw)
 		}
 	})
-	if err != nil || printErr != nil || !q.Reset && !q.ResetOnly {
+	if err != nil || printErr != nil || !q.reset && !q.resetOnly {
 		return errors.Join(cli.Partial(err), printErr)
 	}
 
 	if err := app.Stdout.Flush(); err != nil { // counts that could not be shown are not thrown away
 		return err
 	}
-	if q.Mask == 0 {
-		q.Mask = agent.Capabilities.ResetMask(q.New())
+	if q.mask == 0 {
+		q.mask = agent.Capabilities.ResetMask(q.attribute())
 	}
-	for _, port := range q.Ports {
-		if err := c.ResetAttribute(ctx, agent.Addr, port, q.New(), q.Mask); err != nil {
+	for _, port := range q.ports {
+		if err := c.ResetAttribute(ctx, agent.Addr, port, q.attribute(), q.mask); err != nil {
 			return err
 		}
-		app.Warnf("reset %s of LID %v port %d, mask %#x", q.New().Spec().Name, agent.Addr.LID(), port, q.Mask)
+		app.Warnf("reset %s of LID %v port %d, mask %#x", q.attribute().Spec().Name, agent.Addr.LID(), port, q.mask)
 	}
 	return nil
 }

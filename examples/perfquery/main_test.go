@@ -158,3 +158,9 @@ func TestAResetByGUIDSparesTheOwnerOfItsLID(t *testing.T) {
 		}
 	}
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "perfquery") }
+
+func TestDoubtfulName(t *testing.T) {
+	clitest.TryDoubtfulName(t, run, "perfquery leaf0 1", "perfquery -r leaf0 1", "perfquery -R leaf0 1")
+}

@@ -12,6 +12,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/examples/internal/cli"
 	"github.com/go-infiniband/ib/examples/internal/ctext"
 	"github.com/go-infiniband/ib/mad"
@@ -24,13 +25,13 @@ func main() { cli.Main(run) }
 type session struct {
 	ctx context.Context
 	app *cli.App
-	q   *cli.SAQuery
+	q   *query
 	c   *sa.Client
 	cut error // the tables that did not arrive whole
 }
 
 func run(ctx context.Context, app *cli.App) error {
-	q, err := app.ParseSAQuery()
+	q, err := parseFlags(app)
 	if err != nil {
 		return err
 	}
@@ -39,8 +40,8 @@ func run(ctx context.Context, app *cli.App) error {
 		return err
 	}
 	defer pp.Close()
-	s := &session{ctx: ctx, app: app, q: q, c: sa.New(pp, &sa.Options{SMKey: q.SMKey})}
-	q.Lookup = s.lidOf
+	s := &session{ctx: ctx, app: app, q: q, c: sa.New(pp, &sa.Options{SMKey: q.key})}
+	q.lookup = s.lidOf
 	err = s.query(&ctext.SA{Names: app.Names, ShowKeys: app.ShowKeys})
 	if errors.Is(err, mad.ErrBadRequest) {
 		return cli.Usagef("%w", err)
@@ -52,42 +53,42 @@ func run(ctx context.Context, app *cli.App) error {
 // func(r *sa.NodeRecord) { r.LID = 12 }. Here q does the assigning.
 func (s *session) query(text *ctext.SA) (err error) {
 	q := s.q
-	switch q.Kind {
+	switch q.kind {
 	case "NR":
-		return show(s, text.Node, func(r *sa.NodeRecord) { q.Arg(0, &r.LID) })
+		return show(s, text.Node, func(r *sa.NodeRecord) { q.arg(0, &r.LID) })
 	case "O":
-		return show(s, text.NodeName, func(r *sa.NodeRecord) { q.Arg(0, &r.LID) })
+		return show(s, text.NodeName, func(r *sa.NodeRecord) { q.arg(0, &r.LID) })
 	case "U":
-		return show(s, text.NodeName, func(r *sa.NodeRecord) { q.Arg(0, &r.NodeInfo.PortGUID) })
+		return show(s, text.NodeName, func(r *sa.NodeRecord) { q.arg(0, &r.NodeInfo.PortGUID) })
 	case "PIR":
-		return show(s, text.PortInfo, func(r *sa.PortInfoRecord) { q.Arg(0, &r.EndPortLID, &r.PortNum, &r.Options) })
+		return show(s, text.PortInfo, func(r *sa.PortInfoRecord) { q.arg(0, &r.EndPortLID, &r.PortNum, &r.Options) })
 	case "SL2VL":
-		return show(s, text.SLToVL, func(r *sa.SLToVLRecord) { q.Arg(0, &r.LID, &r.InputPort, &r.OutputPort) })
+		return show(s, text.SLToVL, func(r *sa.SLToVLRecord) { q.arg(0, &r.LID, &r.InputPort, &r.OutputPort) })
 	case "PKTR":
-		return show(s, text.PKey, func(r *sa.PKeyRecord) { q.Arg(0, &r.LID, &r.PortNum, &r.Block) })
+		return show(s, text.PKey, func(r *sa.PKeyRecord) { q.arg(0, &r.LID, &r.PortNum, &r.Block) })
 	case "VLAR":
-		return show(s, text.VLArbitration, func(r *sa.VLArbitrationRecord) { q.Arg(0, &r.LID, &r.OutputPort, &r.Block) })
+		return show(s, text.VLArbitration, func(r *sa.VLArbitrationRecord) { q.arg(0, &r.LID, &r.OutputPort, &r.Block) })
 	case "LFTR":
-		return show(s, text.LFT, func(r *sa.LFTRecord) { q.Arg(0, &r.LID, &r.Block) })
+		return show(s, text.LFT, func(r *sa.LFTRecord) { q.arg(0, &r.LID, &r.Block) })
 	case "MFTR":
-		return show(s, text.MFT, func(r *sa.MFTRecord) { q.Arg(0, &r.LID, &r.Position, &r.Block) })
+		return show(s, text.MFT, func(r *sa.MFTRecord) { q.arg(0, &r.LID, &r.Position, &r.Block) })
 	case "GIR":
-		return show(s, text.GUIDInfo, func(r *sa.GUIDInfoRecord) { q.Arg(0, &r.LID, &r.Block) })
+		return show(s, text.GUIDInfo, func(r *sa.GUIDInfoRecord) { q.arg(0, &r.LID, &r.Block) })
 	case "SMIR":
-		return show(s, text.SMInfo, func(r *sa.SMInfoRecord) { q.Arg(0, &r.LID) })
+		return show(s, text.SMInfo, func(r *sa.SMInfoRecord) { q.arg(0, &r.LID) })
 	case "IIR":
-		return show(s, text.InformInfo, func(r *sa.InformInfoRecord) { q.Arg(0, &r.SubscriberGID) })
+		return show(s, text.InformInfo, func(r *sa.InformInfoRecord) { q.arg(0, &r.SubscriberGID) })
 	case "LR":
 		return show(s, text.Link, func(r *sa.LinkRecord) {
-			q.Arg(0, &r.FromLID, &r.FromPort)
-			q.Arg(1, &r.ToLID, &r.ToPort)
+			q.arg(0, &r.FromLID, &r.FromPort)
+			q.arg(1, &r.ToLID, &r.ToPort)
 		})
 	case "SR":
 		return show(s, text.Service, func(*sa.ServiceRecord) {})
 	case "PR":
-		return show(s, text.Path, q.Path)
+		return show(s, text.Path, q.path)
 	case "MCMR":
-		return show(s, text.MCMember, q.Member)
+		return show(s, text.MCMember, q.member)
 	case "g":
 		return show(s, text.Group, func(*sa.MCMemberRecord) {})
 	case "m":
@@ -102,12 +103,13 @@ func (s *session) query(text *ctext.SA) (err error) {
 		return s.print(both, cmp.Or(err1, err2), func(w io.Writer) { text.Managers(w, running, disabled) })
 	case "CPI":
 		text.Info, err = s.c.ClassPortInfo(s.ctx)
-		return s.print(text.Info, cmp.Or(q.Err(), err), text.ClassPortInfo)
+		return s.print(text.Info, cmp.Or(q.check(), err), text.ClassPortInfo)
 	case "SWIR":
-		if text.Info, err = s.c.ClassPortInfo(s.ctx); err != nil {
+		text.Info, err = s.c.ClassPortInfo(s.ctx)
+		if err != nil {
 			return err
 		}
-		return show(s, text.SwitchInfo, func(r *sa.SwitchInfoRecord) { q.Arg(0, &r.LID) })
+		return show(s, text.SwitchInfo, func(r *sa.SwitchInfoRecord) { q.arg(0, &r.LID) })
 	}
 	return s.named(text)
 }
@@ -115,7 +117,7 @@ func (s *session) query(text *ctext.SA) (err error) {
 // table runs a query, once the command line is known to fit it.
 func table[R sa.Record](s *session, where func(*R)) ([]R, error) {
 	where(new(R))
-	if err := s.q.Err(); err != nil {
+	if err := s.q.check(); err != nil {
 		return nil, err
 	}
 	records, err := sa.Table(s.ctx, s.c, where)
@@ -142,7 +144,7 @@ func (s *session) print(value any, err error, text func(io.Writer)) error {
 
 // named prints the nodes that have a name, or all.
 func (s *session) named(text *ctext.SA) error {
-	name := s.q.Word()
+	name := s.q.word()
 	nodes, err := table(s, func(r *sa.NodeRecord) {
 		if name != "" && s.app.Names == nil { // the SA does not know the name map
 			r.NodeDescription = mad.NewNodeDescription(name)
@@ -152,32 +154,39 @@ func (s *session) named(text *ctext.SA) error {
 		own := r.NodeDescription.Text()
 		return name != "" && name != own && name != s.app.Names.Name(r.NodeInfo.NodeGUID, own)
 	})
-	if s.q.Kind == "l" && len(nodes) > 0 {
+	if s.q.kind == "l" && len(nodes) > 0 {
 		nodes, s.cut = nodes[:1], nil
 	}
 	forms := map[string]func(io.Writer, *sa.NodeRecord){"N": text.Node, "L": text.NodeLID, "l": text.NodeLID, "G": text.NodeGUID}
-	return s.print(nodes, err, ctext.Each(nodes, forms[s.q.Kind]))
+	return s.print(nodes, err, ctext.Each(nodes, forms[s.q.kind]))
 }
 
 // members prints the members of one multicast group, or of all, with their names.
 func (s *session) members(text *ctext.SA) error {
-	members, err := table(s, func(r *sa.MCMemberRecord) { s.q.Arg(0, &r.MLID) })
+	members, err := table(s, func(r *sa.MCMemberRecord) { s.q.arg(0, &r.MLID) })
 	if err == nil && slices.ContainsFunc(members, func(m sa.MCMemberRecord) bool { return !m.PortGID.IsZero() }) {
 		text.Nodes, err = table(s, func(*sa.NodeRecord) {})
 	}
-	return s.print(members, err, func(w io.Writer) { text.Members(w, members, s.q.Word() != "") })
+	return s.print(members, err, func(w io.Writer) { text.Members(w, members, s.q.word() != "") })
 }
 
-// lidOf returns the LID of the one port whose node has the given description.
+// lidOf returns the LID of the one port that a name means. It asks only the SA, so
+// it needs no SMI device. A whole description takes one query, and any other name
+// the whole fabric.
 func (s *session) lidOf(name string) (umad.LID, error) {
-	nodes, err := sa.Table(s.ctx, s.c, func(r *sa.NodeRecord) { r.NodeDescription = mad.NewNodeDescription(name) })
-	switch {
-	case err != nil:
-		return 0, fmt.Errorf("look up %q: %w", name, err)
-	case len(nodes) == 0 || nodes[0].NodeDescription.Text() != name:
-		return 0, fmt.Errorf("no node has the description %q", name)
-	case slices.ContainsFunc(nodes, func(r sa.NodeRecord) bool { return r.LID != nodes[0].LID }):
-		return 0, fmt.Errorf("several ports have the description %q: give one of the LIDs that -L lists", name)
+	if s.app.Names == nil {
+		nodes, err := sa.Table(s.ctx, s.c, func(r *sa.NodeRecord) { r.NodeDescription = mad.NewNodeDescription(name) })
+		if err == nil && len(nodes) == 1 && nodes[0].NodeDescription.Text() == name {
+			return nodes[0].LID, nil
+		}
 	}
-	return nodes[0].LID, nil
+	fabric, err := discover.FromSA(s.ctx, s.c)
+	if fabric == nil {
+		return 0, fmt.Errorf("look up %q: %w", cli.Discreet(name), err)
+	}
+	port, err := s.app.PortNamed(fabric, name)
+	if err != nil {
+		return 0, err
+	}
+	return port.LID(), nil
 }

@@ -46,6 +46,8 @@ func TestQueries(t *testing.T) {
 		{[]string{"-G", host2}, 1, guid.String()},
 		{[]string{"-l", "mapped", "--node-name-map", names}, 1, "3"},
 		{[]string{"-O", "3", "--node-name-map", names}, 1, "mapped"},
+		{[]string{"NR", "mapped", "--node-name-map", names}, 1, "mapped"},
+		{[]string{"-O", "host2"}, 1, host2},
 		{[]string{"-U", guid.String()}, 1, host2},
 		{[]string{"-D"}, 5, ` "`},
 		{[]string{"-s"}, 4, "EndPortLid 1 "},
@@ -104,7 +106,7 @@ func TestErrors(t *testing.T) {
 		{"-L", cli.ExitUsage, "needs an argument"},
 		{"--src-to-dst 1", cli.ExitUsage, "two ends"},
 		{"--src-to-dst 1:2 --slid 3", cli.ExitUsage, "both give"},
-		{"NR nobody", cli.ExitFailed, `no node has the description "nobody"`},
+		{"NR nobody", cli.ExitFailed, `"nobody": no port`},
 		{"NR twin", cli.ExitFailed, "several ports"},
 		{"PKTR", cli.ExitFailed, "SM_Key"},
 		{"NR --smkey 0x5ec2e7", cli.ExitFailed, "wrong SM_Key"},
@@ -153,3 +155,5 @@ func TestJSONShowsKeysOnlyOnRequest(t *testing.T) {
 		}
 	}
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "saquery") }

@@ -26,15 +26,17 @@ func run(ctx context.Context, app *cli.App) error {
 	cli.NumberVar(app, &info.Priority, "priority", "p", "the priority to send, 0 to 15")
 	cli.NumberVar(app, &info.ActCount, "activity", "a", "the activity count to send")
 	args, err := app.Parse(cli.Usage{
-		Args: "[TARGET [MODIFIER]]", Max: 2, HasDefaultTarget: true, Help: help,
+		About:   "Shows a subnet manager's state, or sends it a command.",
+		Example: "sminfo --sim xdr",
+		Args:    "[TARGET [MODIFIER]]", Max: 2, HasDefaultTarget: true, Help: help,
 		Common: cli.Port | cli.ByLID | cli.ByGUID | cli.ByPath | cli.PKeyIndex | cli.MKeys,
 	})
 	if err != nil {
 		return err
 	}
-	to, command := mad.ToSM(), uint32(0)
+	var command uint32
 	if len(args) > 0 {
-		to, err = app.Addr(args[0])
+		err = app.CheckTarget(args[0])
 	}
 	if err == nil && len(args) > 1 {
 		command, err = cli.Number[uint32]("modifier", args[1])
@@ -53,14 +55,19 @@ func run(ctx context.Context, app *cli.App) error {
 		return cli.Usagef("%w", err)
 	}
 
-	app.Config.NeedSMI = true
+	app.Config.NeedSMI, app.Writes = true, command != 0
 	pp, err := mad.Open(&app.Config)
 	if err != nil {
 		return err
 	}
 	defer pp.Close()
 	c := smp.New(pp)
-	target, err := app.Reach(ctx, c, to)
+	var target cli.Target
+	if len(args) > 0 {
+		target, err = app.Target(ctx, c, args[0])
+	} else {
+		target, err = app.Reach(ctx, c, mad.ToSM())
+	}
 	if err != nil {
 		return err
 	}

@@ -68,3 +68,9 @@ func TestCommandIsSentOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "sminfo") }
+
+func TestDoubtfulName(t *testing.T) {
+	clitest.TryDoubtfulName(t, run, "sminfo host0", "sminfo host0 4")
+}

@@ -20,7 +20,9 @@ func main() { cli.Main(run) }
 func run(ctx context.Context, app *cli.App) error {
 	asText := app.Flags.BoolP("string", "s", false, "show the data as text")
 	args, err := app.Parse(cli.Usage{
-		Args: "TARGET ATTRIBUTE [MODIFIER]", Min: 2, Max: 3,
+		About:   "Reads any subnet-management attribute by number, and shows its bytes.",
+		Example: "smpdump --sim xdr host3 0x11",
+		Args:    "TARGET ATTRIBUTE [MODIFIER]", Min: 2, Max: 3,
 		Help:   "A key that is not zero shows as a row of x, unless -K is given.",
 		Common: cli.Port | cli.ByLID | cli.ByGUID | cli.ByPath | cli.PKeyIndex | cli.MKeys | cli.ShowKeys,
 	})

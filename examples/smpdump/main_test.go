@@ -61,3 +61,5 @@ func TestNoticeOfABadMKey(t *testing.T) {
 	clitest.Expect(t, clitest.On(t, fab.Host(), run, "smpdump 4 2"), 0, "0012 xxxx xxxx xxxx xxxx\n")
 	clitest.Expect(t, clitest.On(t, fab.Host(), run, "smpdump -K 4 2"), 0, "0012 7365 6372 6574 2121\n")
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "smpdump") }

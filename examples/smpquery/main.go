@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -33,7 +32,9 @@ const operations = `
 func run(ctx context.Context, app *cli.App) error {
 	extended := app.Flags.BoolP("extended", "x", false, "in PortInfo, tell the node that extended speeds are understood")
 	args, err := app.Parse(cli.Usage{
-		Args: "OPERATION TARGET [PORT]", Min: 2, Max: 4, Help: "Operations and their aliases, in any case:" + operations,
+		About:   "Reads one subnet-management attribute or table of a node.",
+		Example: "smpquery --sim xdr portinfo host3 1",
+		Args:    "OPERATION TARGET [PORT]", Min: 2, Max: 4, Help: "Operations and their aliases, in any case:" + operations,
 		Common: cli.Port | cli.ByLID | cli.ByGUID | cli.ByPath | cli.Combined | cli.SMPort | cli.PKeyIndex |
 			cli.MKeys | cli.ShowKeys | cli.NameMap,
 	})
@@ -54,7 +55,8 @@ func run(ctx context.Context, app *cli.App) error {
 	case len(rest) == 1 && slices.Contains([]string{"NodeInfo", "NodeDesc", "SwitchInfo", "GUIDInfo"}, op):
 		return cli.Usagef("%s takes no port", op)
 	case len(rest) == 1:
-		if port, err = cli.Number[uint8]("port", rest[0]); err != nil {
+		port, err = cli.Number[uint8]("port", rest[0])
+		if err != nil {
 			return err
 		}
 	}
@@ -122,7 +124,7 @@ func (q query) read(ctx context.Context, operation string, app *cli.App) (any, e
 		description, err := q.c.NodeDescription(ctx, q.to)
 		return ctext.NodeName{Description: description, Name: app.Names.Name(node.NodeGUID, "")}, err
 	case "PortInfoExtended":
-		return q.portInfoExtended(ctx)
+		return q.c.FEC(ctx, q.to, q.port)
 	case "SL2VLTable":
 		if !isSwitch {
 			return q.slToVL(ctx, 0, 0)
@@ -130,17 +132,6 @@ func (q query) read(ctx context.Context, operation string, app *cli.App) (any, e
 		return q.slToVL(ctx, node.NumPorts, q.port)
 	}
 	return q.vlArbitration(ctx, isSwitch)
-}
-
-func (q query) portInfoExtended(ctx context.Context) (mad.PortInfoExtended, error) {
-	end, err := q.c.PortInfo(ctx, q.to, 0)
-	if err != nil {
-		return mad.PortInfoExtended{}, err
-	}
-	if !end.CapabilityMask.Has(umad.CapCapabilityMask2) || !end.CapabilityMask2.Has(mad.Cap2PortInfoExtended) {
-		return mad.PortInfoExtended{}, errors.New("the node's capability masks say that it has no PortInfoExtended")
-	}
-	return q.c.PortInfoExtended(ctx, q.to, q.port)
 }
 
 // slToVL reads the tables from every input port up to last, to one output port.

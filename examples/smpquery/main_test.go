@@ -112,3 +112,5 @@ func TestErrors(t *testing.T) {
 		}
 	}
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "smpquery") }

@@ -129,3 +129,9 @@ func TestSameAsC(t *testing.T) {
 		})
 	}
 }
+
+func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "vendstat") }
+
+func TestDoubtfulName(t *testing.T) {
+	clitest.TryDoubtfulName(t, run, "vendstat -N leaf0", "vendstat -c 2,8 leaf0 1", "vendstat -W 100,1 leaf0")
+}

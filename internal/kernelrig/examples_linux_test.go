@@ -231,6 +231,7 @@ func TestFabricsim(t *testing.T) {
 func TestEveryExampleHasACheck(t *testing.T) {
 	covered := map[string]bool{
 		"internal":   true, // no example
+		"small":      true, // their own test runs them on the simulator
 		"ibexporter": true, // TestExporter
 		"ibping":     true, // TestPeers
 		"ibsysstat":  true, // TestPeers

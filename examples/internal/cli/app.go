@@ -39,6 +39,10 @@ type App struct {
 	// Stdout is flushed when the command returns.
 	Stdout *bufio.Writer
 
+	// Writes marks a command that will change its target, which then must not be
+	// in doubt. Set it before [App.Target] or [App.LIDTarget].
+	Writes bool
+
 	// The remaining fields are set by [App.Parse].
 
 	// Config is for mad.Open. Its Host is the simulated one after --sim.
@@ -58,7 +62,9 @@ type App struct {
 	keys     []*keyFlag
 	stderr   *console
 	cleanups []func() error
-	doubts   []discover.Hole // one for each partial file that the result rests on
+	doubts   []discover.Hole  // one for each partial file that the result rests on
+	scanned  *discover.Fabric // where names are looked up
+	unsure   []string         // the names that may not be unique
 }
 
 // Env is what a [Command] gets from its process.
@@ -96,7 +102,7 @@ func Run(ctx context.Context, env Env, command Command) int {
 	if errors.Is(err, errHandled) {
 		err = nil
 	}
-	errs := []error{app.withDoubts(err)}
+	errs := []error{app.withUnsureNames(app.withDoubts(err))}
 	app.stderr.clearProgress()
 	if flushErr := app.Stdout.Flush(); !errors.Is(err, flushErr) {
 		errs = append(errs, flushErr)

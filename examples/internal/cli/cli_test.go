@@ -31,7 +31,7 @@ func parse(t *testing.T, line string) (app *cli.App, result testenv.Result) {
 	t.Helper()
 	result = clitest.Run(t, func(_ context.Context, a *cli.App) error {
 		app = a
-		_, err := a.Parse(cli.Usage{Args: "[A [B]]", Max: 2, Common: everything})
+		_, err := a.Parse(cli.Usage{About: "Does it.", Example: "tool --sim xdr", Args: "[A [B]]", Max: 2, Common: everything})
 		return err
 	}, "tool "+line)
 	return app, result
@@ -109,7 +109,7 @@ func TestOnlyHonouredFlagsAreAccepted(t *testing.T) {
 }
 
 func TestHelpAndVersion(t *testing.T) {
-	for line, want := range map[string]string{"-h": "Usage: tool [flags] [A [B]]\n", "--version": "tool "} {
+	for line, want := range map[string]string{"-h": "Does it.\n\nUsage:   tool [flags] [A [B]]\nExample: tool --sim xdr\n", "--version": "tool "} {
 		if _, got := parse(t, line); got.Status != 0 || !strings.HasPrefix(got.Stdout, want) || got.Stderr != "" {
 			t.Errorf("%s: %+v", line, got)
 		}
@@ -161,30 +161,27 @@ func TestNameMapWithADoubtfulLine(t *testing.T) {
 	}
 }
 
-func TestAddr(t *testing.T) {
+func TestCheckTarget(t *testing.T) {
 	command := func(_ context.Context, app *cli.App) error {
 		args, err := app.Parse(cli.Usage{Max: -1, Common: everything})
 		if err != nil {
 			return err
 		}
 		target, rest := app.CutTarget(args)
-		addr, err := app.Addr(target)
-		if err == nil {
-			fmt.Fprint(app.Stdout, addr, rest)
-		}
-		return err
+		fmt.Fprint(app.Stdout, target, rest)
+		return app.CheckTarget(target)
 	}
 	for line, want := range map[string]string{
-		"12 1": "lid 12 [1]", "-L 0x10": "lid 16 []", "-G 0x2c9": "guid 0x00000000000002c9 []", "-D 0,1,200": "path 0,1,200 []",
-		"-c 6 0,2 3": "lid 6 then 0,2 [3]",
+		"12 1": "12[1]", "-L 0x10": "0x10[]", "-G 0x2c9": "0x2c9[]", "-D 0,1,200": "0,1,200[]", "-c 6 0,2 3": "6 0,2[3]", "cafe": "cafe[]",
 	} {
-		if got := clitest.Run(t, command, "tool "+line); got.Stdout != want {
+		if got := clitest.Run(t, command, "tool "+line); got.Stdout != want || got.Status != 0 {
 			t.Errorf("%s: got %+v, want %q", line, got, want)
 		}
 	}
 	for line, want := range map[string]string{
 		"0": "from 1 to 49151", "49152": "from 1 to 49151", "0x0002c90300001234": "needs -G", "0,1": "needs -D",
 		"-G 0": "GUID 0", "-D 0,300": "300", "-c 6": "-c takes",
+		"12x": "from 1 to 49151", "b8cef60300001234": "needs -G", "-G host1": "GUID", "-D host1": "host1",
 	} {
 		if got := clitest.Run(t, command, "tool "+line); got.Status != cli.ExitUsage || !strings.Contains(got.Stderr, want) {
 			t.Errorf("%s: got %+v, want %q", line, got, want)

@@ -28,7 +28,7 @@ const (
 	// Port is for a command that opens [App.Config]: -C, -P, -t, -e, -d, -z,
 	// --routing and --plane.
 	Port Common = 1<<iota | Planes
-	// ByLID is -L: targets are LIDs, as they are by default.
+	// ByLID is -L: targets are LIDs or names, as they are by default.
 	ByLID Common = 1 << iota
 	// ByGUID is -G: targets are port GUIDs.
 	ByGUID
@@ -54,7 +54,11 @@ const (
 
 // Usage describes a command line.
 type Usage struct {
-	// Args shows the arguments in the first line of the help.
+	// About opens the help, and says what the command does.
+	About string
+	// Example is a command line that works without hardware.
+	Example string
+	// Args shows the arguments in the help.
 	Args string
 	// Min and Max bound their number. A negative Max sets no bound.
 	Min, Max int
@@ -89,12 +93,10 @@ func (a *App) Parse(u Usage) (args []string, err error) {
 		return nil, flagError(err)
 	}
 	o := &a.options
-	switch args = a.Flags.Args(); {
+	args = a.Flags.Args()
+	switch {
 	case o.help:
-		fmt.Fprintf(a.Stdout, "Usage: %s [flags] %s\n\nFlags:\n%s", a.Flags.Name(), u.Args, a.Flags.FlagUsagesWrapped(100))
-		if u.Help != "" {
-			fmt.Fprintf(a.Stdout, "\n%s\n", strings.Trim(u.Help, "\n"))
-		}
+		a.printHelp(u)
 		return nil, errHandled
 	case o.version:
 		fmt.Fprintln(a.Stdout, a.Flags.Name(), version())
@@ -118,6 +120,18 @@ func (a *App) Parse(u Usage) (args []string, err error) {
 	return args, nil
 }
 
+func (a *App) printHelp(u Usage) {
+	line := strings.TrimSpace(a.Flags.Name() + " [flags] " + u.Args)
+	fmt.Fprintf(a.Stdout, "%s\n\nUsage:   %s\nExample: %s\n\n", u.About, line, u.Example)
+	if u.Common&ByGUID != 0 {
+		fmt.Fprint(a.Stdout, targetHelp, "\n\n")
+	}
+	fmt.Fprint(a.Stdout, "Flags:\n", a.Flags.FlagUsagesWrapped(100))
+	if u.Help != "" {
+		fmt.Fprintf(a.Stdout, "\n%s\n", strings.Trim(u.Help, "\n"))
+	}
+}
+
 // addCommon defines the common flags whose names the command has left free.
 func (a *App) addCommon(want Common) {
 	o, own := &a.options, a.Flags
@@ -127,7 +141,7 @@ func (a *App) addCommon(want Common) {
 	has := func(c Common) bool { return want&c == c }
 
 	if has(ByLID) {
-		f.BoolVarP(&o.byLID, "Lid", "L", false, "targets are LIDs (the default)")
+		f.BoolVarP(&o.byLID, "Lid", "L", false, "targets are LIDs or nodes' names (the default)")
 	}
 	if has(ByGUID) {
 		f.BoolVarP(&o.byGUID, "Guid", "G", false, "targets are port GUIDs")

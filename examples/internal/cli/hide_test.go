@@ -20,7 +20,7 @@ func takesAll(_ context.Context, app *cli.App) error {
 	if _, err := cli.Operation(args[0], "query Q"); err != nil {
 		return err
 	}
-	if _, err := app.Addr(args[1]); err != nil {
+	if err := app.CheckTarget(args[1]); err != nil {
 		return err
 	}
 	_, err = cli.Number[uint8]("port", args[2])

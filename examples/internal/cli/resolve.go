@@ -8,15 +8,25 @@ import (
 	"github.com/go-infiniband/ib/smp"
 )
 
-// LIDTarget parses a target like [App.Addr] and gives it a LID, as every class
-// but subnet management needs. If the subnet administrator does not resolve a
-// GUID, it searches the fabric, except after --routing lid. If the LID is found
-// but does not lead to the GUID, the address beside the error has it.
+// LIDTarget parses a target and gives it a LID, as every class but subnet management
+// needs. A name stands for its port's GUID.
+//
+// If the subnet administrator does not resolve a GUID, it searches the fabric,
+// except after --routing lid. If the LID is found but does not lead to the GUID,
+// the address beside the error has it.
 func (a *App) LIDTarget(ctx context.Context, pp *mad.PortPair, arg string) (mad.Addr, error) {
-	addr, err := a.Addr(arg)
+	t, err := a.parseTarget(arg)
 	if err != nil {
-		return addr, err
+		return mad.Addr{}, err
 	}
+	if t.name != "" {
+		port, err := a.findNamed(ctx, smp.New(pp), t.name)
+		if err != nil {
+			return mad.Addr{}, err
+		}
+		t.addr = mad.ToGUID(port.Addr().GUID())
+	}
+	addr := t.addr.Then(t.beyond)
 	if a.Config.Routing == mad.RoutingLID {
 		return pp.Resolve(ctx, addr)
 	}
@@ -32,13 +42,24 @@ type Target struct {
 	Label mad.Addr
 }
 
-// Target is [App.Addr] followed by [App.Reach].
+// Target parses a target and passes it to [App.Reach]. The address of a name has
+// its port's GUID, by which a write is confirmed.
 func (a *App) Target(ctx context.Context, c *smp.Client, arg string) (Target, error) {
-	addr, err := a.Addr(arg)
+	t, err := a.parseTarget(arg)
 	if err != nil {
 		return Target{}, err
 	}
-	return a.Reach(ctx, c, addr)
+	if t.name != "" {
+		port, err := a.findNamed(ctx, c, t.name)
+		if err != nil {
+			return Target{}, err
+		}
+		t.addr = port.Addr()
+		if lid := t.addr.LID(); lid != 0 {
+			t.addr = mad.ToLID(lid).WithGUID(t.addr.GUID()) // so that --routing decides the way
+		}
+	}
+	return a.Reach(ctx, c, t.addr.Then(t.beyond))
 }
 
 // Reach resolves an address for SMPs. Where the subnet administrator or the

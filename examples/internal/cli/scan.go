@@ -18,13 +18,8 @@ func (a *App) ScanProgress(p discover.Progress) {
 	}
 }
 
-// InheritDoubts adds to a fabric that was scanned in the simulator a hole for each
-// partial file that the simulator was made from, and returns the fabric's error.
-func (a *App) InheritDoubts(f *discover.Fabric) error {
-	f.Holes = append(f.Holes, a.doubts...)
-	a.doubts = nil
-	return f.Err()
-}
+// ClearProgress erases the line of [App.Progress]. [App.Print] does so itself.
+func (a *App) ClearProgress() { a.stderr.clearProgress() }
 
 // Caches is the flags --load-cache, --diff and --diffcheck.
 type Caches struct {
@@ -53,7 +48,7 @@ func (a *App) Caches(keys string) *Caches {
 
 // Read checks the flags and reads the baseline. Call it after [App.Parse].
 func (c *Caches) Read() (err error) {
-	if err := c.app.refuseEmpty("load-cache", "diff", "cache", "filterdownports"); err != nil {
+	if err := c.app.RefuseEmpty("load-cache", "diff", "cache", "filterdownports"); err != nil {
 		return err
 	}
 	if c.Load != "" {
@@ -84,16 +79,33 @@ func (c *Caches) Read() (err error) {
 			return Usagef("invalid --diffcheck key %q: want %s", key, strings.Join(all, ", "))
 		}
 	}
-	if c.Baseline, err = ReadFile(c.diff, topofile.Read); c.Baseline == nil {
+	c.Baseline, err = ReadFile(c.diff, topofile.Read)
+	if c.Baseline == nil {
 		return err
 	}
 	c.doubts = Partial(err)
 	return nil
 }
 
-// refuseEmpty returns a usage error if one of the flags was given no text, as
+// Fabric returns the fabric of --load-cache, or else that of scan. Beside a fabric,
+// an error only names its holes. A fabric that was scanned in the simulator gets a
+// hole for each partial file that the simulator was made from.
+func (c *Caches) Fabric(scan func() (*discover.Fabric, error)) (*discover.Fabric, error) {
+	if c.Load != "" {
+		return ReadFile(c.Load, topofile.Read)
+	}
+	f, err := scan()
+	if f == nil {
+		return nil, err
+	}
+	f.Holes = append(f.Holes, c.app.doubts...)
+	c.app.doubts = nil
+	return f, f.Err()
+}
+
+// RefuseEmpty returns a usage error if one of the flags was given no text, as
 // happens with an unset shell variable.
-func (a *App) refuseEmpty(names ...string) error {
+func (a *App) RefuseEmpty(names ...string) error {
 	for _, name := range names {
 		if a.Flags.Changed(name) && a.Flags.Lookup(name).Value.String() == "" {
 			return Usagef("--%s is empty", name)

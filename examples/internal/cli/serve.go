@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/go-infiniband/ib/mad"
+	"github.com/go-infiniband/ib/mad/ping"
 )
 
 // OUI defines -o, the vendor id of ibping and ibsysstat. It is zero unless given.
@@ -13,9 +14,26 @@ func (a *App) OUI() *uint32 {
 	return oui
 }
 
-// Serve says that a listener is ready, and closes it at Ctrl-C. Its error is
-// that of a listener that stops before.
-func (a *App) Serve(ctx context.Context, pp *mad.PortPair, l *mad.Listener) error {
+// Serve is the -S of ibping and ibsysstat. It has listen answer for this host, says
+// so, and closes the listener at Ctrl-C. Its error is that of a listener that
+// stops before.
+func (a *App) Serve(ctx context.Context, listen func(*mad.PortPair, mad.Handler) (*mad.Listener, error)) error {
+	if err := a.Refuse("with -S", "count", "flood", "json", "Lid", "Guid", "sm_port", "pkey-idx", "timeout"); err != nil {
+		return err
+	}
+	system, err := ping.LocalSystem()
+	if err != nil {
+		return err
+	}
+	pp, err := mad.Open(&a.Config)
+	if err != nil {
+		return err
+	}
+	defer pp.Close()
+	l, err := listen(pp, system)
+	if err != nil {
+		return err
+	}
 	port := pp.Pair().GSI
 	a.Warnf("serving on %v, LID %v", port, port.LID)
 	select {

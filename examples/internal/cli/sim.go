@@ -41,7 +41,8 @@ func (a *App) startSim() error {
 	})
 	node := fabric.Origin()
 	if o.simHost != "" {
-		if node, err = fabric.Lookup(o.simHost); err != nil {
+		node, err = fabric.Lookup(o.simHost)
+		if err != nil {
 			return fmt.Errorf("--sim-host: %w", err)
 		}
 	}

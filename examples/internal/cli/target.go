@@ -7,14 +7,22 @@ import (
 	"github.com/go-infiniband/ib/umad"
 )
 
-// Addr parses a target as a LID, or as -G or -D say. After -c it takes the two
-// words that [App.CutTarget] joins. Its error is a usage error.
-func (a *App) Addr(arg string) (mad.Addr, error) {
-	addr, err := a.parseAddr(arg)
-	if err != nil {
-		return mad.Addr{}, Usagef("%w", err)
-	}
-	return addr, nil
+const targetHelp = `In place of a LID, give a node's name: its description, its host, or as in leaf0/U2 a
+switch's chip. Finding it takes a scan of the fabric.`
+
+// A target is a word of the command line that says where to send. It has an
+// address or a name.
+type target struct {
+	addr   mad.Addr
+	name   string
+	beyond mad.Path // the route of -c
+}
+
+// CheckTarget returns a usage error unless a target is a LID or a name, or what -G
+// or -D say. After -c it takes the two words that [App.CutTarget] joins.
+func (a *App) CheckTarget(arg string) error {
+	_, err := a.parseTarget(arg)
+	return err
 }
 
 // CutTarget splits arguments that start with a target, which is two words after
@@ -28,34 +36,45 @@ func (a *App) CutTarget(args []string) (target string, rest []string) {
 	return strings.Join(args[:n], " "), args[n:]
 }
 
-func (a *App) parseAddr(arg string) (mad.Addr, error) {
-	if a.options.byPath {
-		path, err := mad.ParsePath(arg)
-		return mad.ToPath(path), err
+func (a *App) parseTarget(arg string) (t target, err error) {
+	if a.options.combined {
+		space := strings.LastIndex(arg, " ") // a name can have spaces too
+		if space < 0 {
+			return t, Usagef("-c takes a LID and a direct route, as in 6 0,1")
+		}
+		t.beyond, err = mad.ParsePath(arg[space+1:])
+		if err != nil {
+			return t, Usagef("%w", err)
+		}
+		arg = arg[:space]
 	}
-	if !a.options.combined {
-		return a.parsePort(arg)
+	switch {
+	case a.options.byPath:
+		var path mad.Path
+		path, err = mad.ParsePath(arg)
+		t.addr = mad.ToPath(path)
+	case a.options.byGUID:
+		t.addr, err = parseGUID(arg)
+	case IsName(arg):
+		t.name = arg
+	default:
+		t.addr, err = a.parseLID(arg)
 	}
-	port, route, ok := strings.Cut(arg, " ")
-	if !ok {
-		return mad.Addr{}, Usagef("-c takes a LID and a direct route, as in 6 0,1")
-	}
-	start, err := a.parsePort(port)
 	if err != nil {
-		return start, err
+		return t, Usagef("%w", err)
 	}
-	path, err := mad.ParsePath(route)
-	return start.Then(path), err
+	return t, nil
 }
 
-func (a *App) parsePort(arg string) (mad.Addr, error) {
-	if a.options.byGUID {
-		guid, err := umad.ParseGUID(arg)
-		if err == nil && guid == 0 {
-			err = Usagef("no port has GUID 0")
-		}
-		return mad.ToGUID(guid), err
+func parseGUID(arg string) (mad.Addr, error) {
+	guid, err := umad.ParseGUID(arg)
+	if err == nil && guid == 0 {
+		err = Usagef("no port has GUID 0")
 	}
+	return mad.ToGUID(guid), err
+}
+
+func (a *App) parseLID(arg string) (mad.Addr, error) {
 	lid, err := umad.ParseLID(arg)
 	if err == nil && lid.IsUnicast() {
 		return mad.ToLID(lid), nil
@@ -66,5 +85,5 @@ func (a *App) parsePort(arg string) (mad.Addr, error) {
 	} else if strings.Contains(arg, ",") && a.options.given["Direct"] != nil {
 		hint = "; a direct route needs -D"
 	}
-	return mad.Addr{}, Usagef("invalid LID %q: want a number from 1 to %v%s", arg, umad.MaxUnicastLID, hint)
+	return mad.Addr{}, Usagef("invalid LID %q: want a number from 1 to %v, or a node's name%s", arg, umad.MaxUnicastLID, hint)
 }

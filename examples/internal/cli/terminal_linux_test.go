@@ -75,7 +75,8 @@ func TestProgress(t *testing.T) {
 			app.stderr.terminal = true
 			for i := range 6 {
 				app.Progress("%d", i)
-				if time.Sleep(100 * time.Millisecond); i == 2 {
+				time.Sleep(100 * time.Millisecond)
+				if i == 2 {
 					app.Warnf("hole")
 				}
 			}

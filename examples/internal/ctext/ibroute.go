@@ -149,7 +149,8 @@ func (r *Routes) multicast(w io.Writer, t *SwitchTable) (count int) {
 func portRuler(w io.Writer, ports int) {
 	tens, ones := slices.Repeat([]byte("  "), ports), slices.Repeat([]byte("  "), ports)
 	for p := range ports {
-		if ones[2*p] = '0' + byte(p%10); p%10 == 0 {
+		ones[2*p] = '0' + byte(p%10)
+		if p%10 == 0 {
 			tens[2*p] = '0' + byte(p/10%10)
 		}
 	}

@@ -1,6 +1,4 @@
-// Package portop reads ibportstate's operations, such as "width 2 reset", from
-// a command line. Each is an assignment to a field of PortInfo.
-package portop
+package main
 
 import (
 	"errors"
@@ -13,8 +11,7 @@ import (
 	"github.com/go-infiniband/ib/umad"
 )
 
-// Help describes the operations.
-const Help = `At most one operation on the port's state:
+const help = `At most one operation on the port's state:
   query               show the port, and check a switch's link against its peer (the default)
   enable, reset, on   start training the link; on does so only for a disabled port
   disable, off        turn the link off
@@ -30,10 +27,43 @@ and any of these settings. Speeds and widths take effect at the next reset.
   lid N, smlid N, lmc 0-7
   mkey KEY, mkeylease SECONDS, mkeyprot 0-3`
 
-// A Change is a list of operations.
-type Change struct {
-	// State is the operation on the port's state, such as "reset", or "query".
-	State string
+// A request is the command line of ibportstate.
+type request struct {
+	*change
+	target string
+	port   uint8
+	force  bool
+}
+
+// parseFlags reads the command line.
+func parseFlags(app *cli.App) (r request, err error) {
+	app.Flags.BoolVar(&r.force, "force", false, "make a change that cuts off the local host, or takes a LID in use")
+	args, err := app.Parse(cli.Usage{
+		About:   "Shows or changes the state, speed and width of a port.",
+		Example: "ibportstate --sim xdr host3 1 query",
+		Args:    "TARGET PORT [OPERATION]...", Min: 2, Max: -1, Help: help,
+		Common: cli.Port | cli.ByLID | cli.ByGUID | cli.ByPath | cli.SMPort | cli.PKeyIndex | cli.MKeys | cli.ShowKeys,
+	})
+	if err != nil {
+		return r, err
+	}
+	r.target = args[0]
+	r.port, err = cli.Number[uint8]("port", args[1])
+	if err != nil || strings.HasPrefix(r.target, "mkey") { // neither is repeated, as it may hold a key
+		return r, cli.Usagef("want a target and a port from 0 to 255 before the operations")
+	}
+	r.change, err = parseOperations(app, args[2:])
+	if err == nil && r.force && r.isQuery() {
+		err = cli.Usagef("--force has no effect on a query")
+	}
+	return r, err
+}
+
+// A change is a list of operations, such as "width 2 reset". Each is an assignment
+// to a field of PortInfo.
+type change struct {
+	// state is the operation on the port's state, such as "reset", or "query".
+	state string
 
 	values map[string]uint64
 	named  speed.Rates // the speeds and widths given by name
@@ -49,21 +79,21 @@ func bounds(setting string) (least, most uint64, ok bool) {
 	return r[0], r[1], ok
 }
 
-// Parse reads operations. Its error is a usage error.
-func Parse(app *cli.App, args []string) (*Change, error) {
-	c := &Change{values: map[string]uint64{}}
+// parseOperations reads operations. Its error is a usage error.
+func parseOperations(app *cli.App, args []string) (*change, error) {
+	c := &change{values: map[string]uint64{}}
 	states := []string{"query", "enable", "reset", "on", "disable", "off", "down", "arm", "active"}
 	for ; len(args) > 0; args = args[1:] {
 		op := args[0]
 		_, _, isSetting := bounds(op)
 		switch {
-		case slices.Contains(states, op) && c.State != "":
-			return nil, cli.Usagef("%s and %s cannot be combined", c.State, op)
+		case slices.Contains(states, op) && c.state != "":
+			return nil, cli.Usagef("%s and %s cannot be combined", c.state, op)
 		case slices.Contains(states, op):
-			c.State = op
+			c.state = op
 		case !isSetting:
 			return nil, unknown(op)
-		case c.Sets(op):
+		case c.sets(op):
 			return nil, cli.Usagef("%s is given twice", op)
 		case len(args) == 1:
 			return nil, cli.Usagef("%s needs a value", op)
@@ -74,14 +104,14 @@ func Parse(app *cli.App, args []string) (*Change, error) {
 			}
 		}
 	}
-	if c.named.Speeds != 0 && (c.Sets("espeed") || c.Sets("fdr10")) {
+	if c.named.Speeds != 0 && (c.sets("espeed") || c.sets("fdr10")) {
 		return nil, cli.Usagef("speeds given by name cover espeed and fdr10 too: give one or the other")
 	}
-	if c.State == "query" && len(c.values) > 0 {
+	if c.state == "query" && len(c.values) > 0 {
 		return nil, cli.Usagef("query changes nothing, so it cannot be combined with a setting")
 	}
-	if c.State == "" {
-		c.State = "query"
+	if c.state == "" {
+		c.state = "query"
 	}
 	return c, nil
 }
@@ -95,7 +125,7 @@ func unknown(op string) error {
 }
 
 // parseValue never repeats arg in its error, since it may be a misplaced key.
-func (c *Change) parseValue(app *cli.App, op, arg string) error {
+func (c *change) parseValue(app *cli.App, op, arg string) error {
 	if op == "mkey" {
 		key, err := app.ParseKey("new M_Key", arg)
 		c.values[op] = uint64(key)
@@ -122,35 +152,38 @@ func (c *Change) parseValue(app *cli.App, op, arg string) error {
 	return nil
 }
 
-// Sets reports whether c has any of the named settings.
-func (c *Change) Sets(settings ...string) bool {
-	return slices.ContainsFunc(settings, func(s string) bool { _, ok := c.values[s]; return ok })
+// sets reports whether c has any of the named settings.
+func (c *change) sets(settings ...string) bool {
+	return slices.ContainsFunc(settings, func(s string) bool {
+		_, ok := c.values[s]
+		return ok
+	})
 }
 
-// IsQuery reports whether c changes nothing.
-func (c *Change) IsQuery() bool { return c.State == "query" && len(c.values) == 0 }
+// isQuery reports whether c changes nothing.
+func (c *change) isQuery() bool { return c.state == "query" && len(c.values) == 0 }
 
-// SetsFDR10 reports whether c must write the port's MlnxExtPortInfo.
-func (c *Change) SetsFDR10(p speed.Port) bool {
-	return c.Sets("fdr10") || c.named.Speeds != 0 && p.Supported().Speeds.Has(speed.FDR10)
+// setsFDR10 reports whether c must write the port's MlnxExtPortInfo.
+func (c *change) setsFDR10(p speed.Port) bool {
+	return c.sets("fdr10") || c.named.Speeds != 0 && p.Supported().Speeds.Has(speed.FDR10)
 }
 
-// Disables reports whether c turns the link off.
-func (c *Change) Disables() bool { return c.State == "disable" || c.State == "off" }
+// disables reports whether c turns the link off.
+func (c *change) disables() bool { return c.state == "disable" || c.state == "off" }
 
-// DropsLink reports whether c takes the link down, if only for a moment.
-func (c *Change) DropsLink() bool { return c.Disables() || c.State == "reset" || c.State == "down" }
+// dropsLink reports whether c takes the link down, if only for a moment.
+func (c *change) dropsLink() bool { return c.disables() || c.state == "reset" || c.state == "down" }
 
-// Apply makes c's assignments in attributes whose commands have been cleared.
-func (c *Change) Apply(p speed.Port) error {
-	if c.Sets("fdr10") && p.Mlnx == nil {
+// apply makes c's assignments in attributes whose commands have been cleared.
+func (c *change) apply(p speed.Port) error {
+	if c.sets("fdr10") && p.Mlnx == nil {
 		return errors.New("the port does not support FDR10")
 	}
 	if err := p.Enable(c.named); err != nil {
 		return err
 	}
 	i := p.Info
-	switch c.State {
+	switch c.state {
 	case "enable", "reset", "on":
 		i.PortPhysicalState = umad.PhysPolling
 	case "disable", "off":

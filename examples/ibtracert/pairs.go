@@ -1,19 +1,21 @@
-package cli
+package main
 
 import (
 	"fmt"
 	"io"
 	"strings"
 	"unicode"
+
+	"github.com/go-infiniband/ib/examples/internal/cli"
 )
 
 // maxPairs is far more traces than anyone waits for.
 const maxPairs = 1 << 20
 
-// TargetPairs reads two targets from each line, with spaces, a comma or a
+// readPairs reads two targets from each line, with spaces, a comma or a
 // semicolon between them. It passes over blank lines and comments after "#".
-func (a *App) TargetPairs(r io.Reader) (pairs [][]string, err error) {
-	err = ReadEntries(r, func(entry string) error {
+func readPairs(app *cli.App, r io.Reader) (pairs [][]string, err error) {
+	err = cli.ReadEntries(r, func(entry string) error {
 		words := strings.FieldsFunc(entry, func(c rune) bool { return unicode.IsSpace(c) || strings.ContainsRune(`,;"`, c) })
 		switch {
 		case len(words) == 0:
@@ -24,7 +26,7 @@ func (a *App) TargetPairs(r io.Reader) (pairs [][]string, err error) {
 			return fmt.Errorf("more than %d pairs", maxPairs)
 		}
 		for _, word := range words {
-			if _, err := a.Addr(word); err != nil {
+			if err := app.CheckTarget(word); err != nil {
 				return err
 			}
 		}

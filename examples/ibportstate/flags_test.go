@@ -1,4 +1,4 @@
-package portop_test
+package main
 
 import (
 	"context"
@@ -7,7 +7,6 @@ import (
 
 	"github.com/go-infiniband/ib/examples/internal/cli"
 	"github.com/go-infiniband/ib/examples/internal/cli/clitest"
-	"github.com/go-infiniband/ib/examples/internal/portop"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/speed"
 )
@@ -19,14 +18,14 @@ func FuzzOperations(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, line string) {
 		clitest.Run(t, func(_ context.Context, app *cli.App) error {
-			change, err := portop.Parse(app, strings.Fields(line))
+			c, err := parseOperations(app, strings.Fields(line))
 			if err != nil {
 				return err
 			}
 			p := speed.Port{Info: &mad.PortInfo{VLCap: mad.VLs8, MTUCap: mad.MTU4096}}
 			p.SetSupported(speed.Rates{Widths: speed.WidthsOf(speed.X1, speed.X4), Speeds: speed.UpTo(speed.XDR)})
 			p.Info.ClearCommands()
-			if err := change.Apply(p); err != nil {
+			if err := c.apply(p); err != nil {
 				return err
 			}
 			var sent mad.PortInfo
