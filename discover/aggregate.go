@@ -88,7 +88,7 @@ func (a AggregatePort) isDown(plane uint8) bool {
 	var expected []*Port // by each of the other planes
 	for _, p := range a.Planes {
 		if p != nil && p.Peer != nil && p.Peer.Node.chassis != nil {
-			expected = append(expected, p.Peer.sibling(plane))
+			expected = append(expected, p.Peer.Node.ChassisPort(plane, p.Peer.Number))
 		}
 	}
 	return vote.Majority(expected).IsDown()

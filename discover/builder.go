@@ -96,13 +96,14 @@ func (b *Builder) Connect(p, q *Port) error {
 	return nil
 }
 
-// Fabric puts the nodes in order, works out their planes and returns the
-// fabric, which leaves b empty. The origin may be nil.
+// Fabric puts the nodes in order, works out their planes and tiers, and returns
+// the fabric, which leaves b empty. The origin may be nil.
 func (b *Builder) Fabric(origin *Port) *Fabric {
 	f := &Fabric{Origin: origin, nodes: b.nodes, byGUID: b.byGUID}
 	*b = Builder{}
 	slices.SortFunc(f.nodes, compareNodes)
 	f.assignPlanes()
 	f.assignChassis()
+	f.assignTiers()
 	return f
 }

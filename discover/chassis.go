@@ -67,12 +67,13 @@ func (f *Fabric) groupSwitches(key func(*Node) umad.GUID) {
 	}
 }
 
-// sibling returns the port with p's number on the given plane of p's chassis, or
-// nil if that was not seen.
-func (p *Port) sibling(plane uint8) *Port {
-	for _, n := range p.Node.chassis {
-		if n.plane == plane {
-			return n.Port(p.Number)
+// ChassisPort returns the port with the given number on one plane of n's chassis.
+// The ports that have one number share a cable. It is nil if the port was not
+// seen, or n has no chassis.
+func (n *Node) ChassisPort(plane, number uint8) *Port {
+	for _, member := range n.chassis {
+		if member.plane == plane {
+			return member.Port(number)
 		}
 	}
 	return nil

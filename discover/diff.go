@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/go-infiniband/ib/speed"
-	"github.com/go-infiniband/ib/umad"
 )
 
 // A ChangeKind is a kind of difference between two fabrics. Kinds are bits, so
@@ -291,14 +290,6 @@ func (p *Port) mayRunAt(rate speed.Rate) bool {
 		p.Rate() == speed.Rate{Width: rate.Width, Speed: speed.QDR}
 }
 
-// A portID identifies a port across fabrics.
-type portID struct {
-	node   umad.GUID
-	number uint8
-}
-
-func (p *Port) id() portID { return portID{p.Node.GUID, p.Number} }
-
 // peerOf returns p's peer, or nil if there is none or p is nil.
 func peerOf(p *Port) *Port {
 	if p == nil {
@@ -308,9 +299,9 @@ func peerOf(p *Port) *Port {
 }
 
 // peerID returns the identity of p's peer, or zero if there is none.
-func peerID(p *Port) portID {
+func peerID(p *Port) PortID {
 	if peerOf(p) == nil {
-		return portID{}
+		return PortID{}
 	}
-	return p.Peer.id()
+	return p.Peer.ID()
 }

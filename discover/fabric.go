@@ -40,9 +40,22 @@ type Fabric struct {
 	byGUID map[umad.GUID]*Node
 	planes []uint8
 
-	indexOnce  sync.Once
-	byPortGUID map[umad.GUID]*Port
-	byLID      map[umad.LID]*Port
+	addresses lazy[addressIndex]
+	names     lazy[nameIndex]
+	machines  lazy[[]*Machine]
+	groups    lazy[[]*Group]
+	rails     lazy[map[*Node]string]
+}
+
+// A lazy value is computed once, when it is first needed.
+type lazy[T any] struct {
+	once  sync.Once
+	value T
+}
+
+func (l *lazy[T]) get(compute func() T) T {
+	l.once.Do(func() { l.value = compute() })
+	return l.value
 }
 
 // A Duplicate is a node that answers with the GUID of another. Since a GUID
@@ -112,7 +125,7 @@ func (f *Fabric) Ports() iter.Seq[*Port] {
 func (f *Fabric) Links() iter.Seq2[*Port, *Port] {
 	return func(yield func(*Port, *Port) bool) {
 		for p := range f.Ports() {
-			if p.Peer != nil && comparePorts(p, p.Peer) < 0 && !yield(p, p.Peer) {
+			if p.Peer != nil && p.Compare(p.Peer) < 0 && !yield(p, p.Peer) {
 				return
 			}
 		}
@@ -126,33 +139,36 @@ func (f *Fabric) Node(guid umad.GUID) *Node { return f.byGUID[guid] }
 // that is port 0. The planes of a host share a GUID: it returns the first that
 // has a link, and [Port.Aggregate] gives them all.
 func (f *Fabric) PortByGUID(guid umad.GUID) *Port {
-	f.indexOnce.Do(f.index)
-	return f.byPortGUID[guid]
+	return f.addresses.get(f.indexAddresses).byGUID[guid]
 }
 
 // PortByLID returns the port that answers to lid, which may be any LID of its
 // LMC range, or nil. Among several, it chooses as [Fabric.PortByGUID] does.
 func (f *Fabric) PortByLID(lid umad.LID) *Port {
-	f.indexOnce.Do(f.index)
-	return f.byLID[lid]
+	return f.addresses.get(f.indexAddresses).byLID[lid]
 }
 
-func (f *Fabric) index() {
-	f.byPortGUID = make(map[umad.GUID]*Port, len(f.nodes))
-	f.byLID = make(map[umad.LID]*Port, len(f.nodes))
+type addressIndex struct {
+	byGUID map[umad.GUID]*Port
+	byLID  map[umad.LID]*Port
+}
+
+func (f *Fabric) indexAddresses() addressIndex {
+	index := addressIndex{make(map[umad.GUID]*Port, len(f.nodes)), make(map[umad.LID]*Port, len(f.nodes))}
 	for p := range f.Ports() {
 		if !p.IsEndPort() {
 			continue
 		}
-		if p.GUID != 0 && p.outranks(f.byPortGUID[p.GUID]) {
-			f.byPortGUID[p.GUID] = p
+		if p.GUID != 0 && p.outranks(index.byGUID[p.GUID]) {
+			index.byGUID[p.GUID] = p
 		}
 		for lid := range p.LIDs() {
-			if p.outranks(f.byLID[lid]) {
-				f.byLID[lid] = p
+			if p.outranks(index.byLID[lid]) {
+				index.byLID[lid] = p
 			}
 		}
 	}
+	return index
 }
 
 // outranks reports whether p should take an address from an earlier port. A

@@ -73,7 +73,7 @@ func (s *scanner) cause(j job) error {
 
 // judgeDisputes names the sightings that never fitted the graph.
 func (s *scanner) judgeDisputes() (duplicates []Duplicate, holes []Hole) {
-	slices.SortFunc(s.disputes, func(a, b sighting) int { return comparePorts(a.from, b.from) })
+	slices.SortFunc(s.disputes, func(a, b sighting) int { return a.from.Compare(b.from) })
 	for _, d := range s.disputes {
 		if s.site(d.from).cutOff {
 			continue

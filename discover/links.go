@@ -113,7 +113,7 @@ func (s *scanner) audit() {
 // reproduces even if it finds a stand-in.
 type claim struct {
 	from *Port
-	to   portID
+	to   PortID
 }
 
-func (d sighting) claim() claim { return claim{d.from, d.to.id()} }
+func (d sighting) claim() claim { return claim{d.from, d.to.ID()} }

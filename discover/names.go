@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/go-infiniband/ib/internal/nodename"
+	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/smp"
 )
@@ -16,9 +17,23 @@ import (
 // Nothing makes descriptions unique: every adapter that its host has not
 // named has the same one.
 func (f *Fabric) NodesNamed(description string) []*Node {
-	return slices.Collect(f.nodesWhere(func(n *Node) bool {
-		return n.Known.Has(KnownDescription) && (n.Description == description || n.RawDescription() == description)
-	}))
+	return slices.Clone(f.names.get(f.indexNames).whole[description])
+}
+
+// A nameIndex holds the nodes by their descriptions, and by their short names.
+type nameIndex struct{ whole, short map[string][]*Node }
+
+func (f *Fabric) indexNames() nameIndex {
+	index := nameIndex{whole: map[string][]*Node{}, short: map[string][]*Node{}}
+	for n := range f.nodesWhere(func(n *Node) bool { return n.Known.Has(KnownDescription) }) {
+		for _, name := range slices.Compact([]string{n.Description, n.RawDescription()}) {
+			index.whole[name] = append(index.whole[name], n)
+		}
+		for _, name := range nodename.Short(n.Description) {
+			index.short[name] = append(index.short[name], n)
+		}
+	}
+	return index
 }
 
 // PortNamed returns the one port of [Node.Endpoints] that a name means. The name
@@ -38,9 +53,10 @@ func (f *Fabric) PortNamed(name string) (*Port, error) {
 	if name == "" {
 		return nil, fmt.Errorf("%w: the name is empty", ErrNotFound)
 	}
-	nodes := f.NodesNamed(name)
+	index := f.names.get(f.indexNames)
+	nodes := index.whole[name]
 	if len(nodes) == 0 {
-		nodes = slices.Collect(f.nodesWhere(func(n *Node) bool { return nodename.IsShortFor(name, n.Description) }))
+		nodes = index.short[name]
 	}
 	var ports []*Port
 	for _, n := range nodes {
@@ -54,15 +70,15 @@ func (f *Fabric) PortNamed(name string) (*Port, error) {
 	case len(ports) == 1:
 		return ports[0], doubt
 	case len(ports) > 1:
-		return nil, fmt.Errorf("%q: %w: %s", name, ErrAmbiguous, listSome(ports))
+		return nil, fmt.Errorf("%q: %w: %s", name, ErrAmbiguous, text.List(ports, (*Port).String))
 	case len(nodes) > 0:
-		return nil, fmt.Errorf("%q: %w: no port is up on %s", name, ErrNotFound, listSome(nodes))
+		return nil, fmt.Errorf("%q: %w: no port is up on %s", name, ErrNotFound, text.List(nodes, (*Node).String))
 	}
 	err := fmt.Errorf("%q: %w", name, notFound(doubt))
 	lower := strings.ToLower(name)
 	similar := slices.Collect(f.nodesWhere(func(n *Node) bool { return strings.Contains(strings.ToLower(n.Description), lower) }))
 	if len(similar) > 0 {
-		err = fmt.Errorf("%w; similar names: %s", err, listSome(similar))
+		err = fmt.Errorf("%w; similar names: %s", err, text.List(similar, (*Node).String))
 	}
 	return nil, err
 }
@@ -88,17 +104,4 @@ func (h Hole) hidesNoName() bool {
 		return h.Port.Peer != nil || h.Port.Number == 0 && !errors.Is(h.Err, ErrLocalLinkDown)
 	}
 	return h.What == readSwitchInfo.String()
-}
-
-// listSome names the first few of a list, and counts the rest.
-func listSome[T fmt.Stringer](all []T) string {
-	const most = 8
-	var names []string
-	for _, v := range all[:min(len(all), most)] {
-		names = append(names, v.String())
-	}
-	if len(all) > most {
-		names = append(names, fmt.Sprintf("and %d more", len(all)-most))
-	}
-	return strings.Join(names, ", ")
 }

@@ -22,6 +22,7 @@ type Node struct {
 	Known Known
 
 	plane   uint8
+	tier    int
 	chassis []*Node // shared by its members; nil if n has no known sibling
 
 	// Description is the name that the node's owner chose, safe to print: bytes

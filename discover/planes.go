@@ -4,7 +4,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-infiniband/ib/speed"
+	"github.com/go-infiniband/ib/internal/nodename"
+	"github.com/go-infiniband/ib/internal/planes"
+	"github.com/go-infiniband/ib/umad"
 )
 
 // Planes returns the numbers of the planes in which the fabric has a link, in
@@ -25,23 +27,14 @@ func (n *Node) Planarized() bool {
 	if n.IsSwitch() || n.Info.NumPorts < 2 {
 		return false
 	}
-	var first *Port
-	shared := false
+	var evidence planes.Evidence[umad.GUID]
 	for p := range n.Ports() {
-		switch {
-		case first == nil:
-			first = p
-		case p.GUID != first.GUID || p.GUID == 0:
-			return false
-		default:
-			shared = true
+		evidence.Add(p.GUID, p.Rate())
+		if evidence.Certain() {
+			break
 		}
 	}
-	if first == nil || shared {
-		return shared
-	}
-	rate := first.Rate()
-	return rate.Speed == speed.XDR && (rate.Width == speed.X1 || rate.Width == speed.X2)
+	return evidence.Likely()
 }
 
 // Plane returns the plane that p belongs to, from 1: its number on a
@@ -76,9 +69,9 @@ func (p *Port) withinSystem() bool {
 // unitsOfOneSwitch reports whether a and b are described like
 // "MF0;leaf0:Q3400_RA/U1" and "MF0;leaf0:Q3400_RA/U2".
 func unitsOfOneSwitch(a, b *Node) bool {
-	system, unit, ok := strings.Cut(a.Description, "/U")
-	otherSystem, otherUnit, otherOK := strings.Cut(b.Description, "/U")
-	return ok && otherOK && system == otherSystem && unit != otherUnit && strings.HasPrefix(system, "MF0;")
+	system, unit := nodename.Switch(a.Description)
+	otherSystem, otherUnit := nodename.Switch(b.Description)
+	return system == otherSystem && unit != otherUnit && strings.HasPrefix(unit, "U") && strings.HasPrefix(otherUnit, "U")
 }
 
 // assignPlanes spreads plane numbers from the hosts to the switches, one tier
@@ -106,20 +99,20 @@ func (f *Fabric) assignPlanes() {
 // returns them.
 func spreadPlanes(tier []*Node) []*Node {
 	var next []*Node
-	planes := make(map[*Node]uint8)
+	elected := make(map[*Node]uint8)
 	for _, n := range tier {
 		for p := range n.Ports() {
 			if p.Peer == nil || p.withinSystem() {
 				continue
 			}
-			if to := p.Peer.Node; to.IsSwitch() && to.plane == 0 && planes[to] == 0 {
-				planes[to] = to.electPlane()
+			if to := p.Peer.Node; to.IsSwitch() && to.plane == 0 && elected[to] == 0 {
+				elected[to] = to.electPlane()
 				next = append(next, to)
 			}
 		}
 	}
 	for _, n := range next {
-		n.plane = planes[n]
+		n.plane = elected[n]
 	}
 	return next
 }

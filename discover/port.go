@@ -33,6 +33,15 @@ type Port struct {
 	Mlnx *mad.MlnxExtPortInfo
 }
 
+// A PortID identifies a port, and stays the same from one scan to the next.
+type PortID struct {
+	Node   umad.GUID
+	Number uint8
+}
+
+// ID returns p's identity.
+func (p *Port) ID() PortID { return PortID{p.Node.GUID, p.Number} }
+
 // IsEndPort reports whether p has addresses of its own, as every port but a
 // switch's external ones does.
 func (p *Port) IsEndPort() bool { return p.Number == 0 || !p.Node.IsSwitch() }
@@ -165,6 +174,7 @@ func (p *Port) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON fails, since the JSON of a port holds only a part of it.
 func (*Port) UnmarshalJSON([]byte) error { return errReadJSON("Port") }
 
-func comparePorts(a, b *Port) int {
-	return cmp.Or(compareNodes(a.Node, b.Node), cmp.Compare(a.Number, b.Number))
+// Compare orders ports as a [Fabric] does.
+func (p *Port) Compare(q *Port) int {
+	return cmp.Or(compareNodes(p.Node, q.Node), cmp.Compare(p.Number, q.Number))
 }

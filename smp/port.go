@@ -3,8 +3,6 @@ package smp
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/speed"
@@ -35,7 +33,7 @@ func (c *Client) readPort(ctx context.Context, to mad.Addr, port uint8) (p Port,
 	if err != nil {
 		return Port{}, nil, nil, err
 	}
-	to = pinned(p.Addr, &p.Node)
+	to = pinned(p.Addr, p.Node.PortGUID)
 	p.Number, p.Info = port, new(mad.PortInfo)
 	info, err = c.readDraft(ctx, to, p.Info, uint32(port))
 	if err != nil {
@@ -61,68 +59,6 @@ func (c *Client) readPort(ctx context.Context, to mad.Addr, port uint8) (p Port,
 	return p, info, mlnx, nil
 }
 
-// extendedSpeeds in the modifier of a PortInfo tells the node that the sender
-// knows the extended speeds. Without it a Set leaves them alone.
-const extendedSpeeds = 1 << 31
-
-// UpdatePort is [Update] for a port, which also lets the extended speeds change
-// where the node has them. It writes what edit leaves in Info, and before that
-// Mlnx if edit has set its StateChangeEnable.
-//
-// The enabled widths and speeds are commands, so edit sees them as zero. Read
-// them with [Client.Port].
-//
-// An edit that could not be written is refused with [mad.ErrBadRequest]: one of
-// any other field, of Mlnx without its StateChangeEnable, or one that the port
-// would ignore or cannot take. [Client.CheckPortUpdate] checks more.
-func (c *Client) UpdatePort(ctx context.Context, to mad.Addr, port uint8, edit func(*Port) error) (Port, error) {
-	p, info, mlnx, err := c.readPort(ctx, to, port)
-	if err != nil {
-		return Port{}, err
-	}
-	modifier := uint32(port)
-	if p.HasExt() {
-		modifier |= extendedSpeeds
-	}
-	info.clearCommands()
-	if mlnx != nil {
-		mlnx.clearCommands()
-	}
-	edited := p.clone()
-	if err := edit(&edited); err != nil {
-		return Port{}, err
-	}
-	if err := checkEdit(&p, &edited); err != nil {
-		return Port{}, err
-	}
-	*p.Info = *edited.Info
-	if mlnx != nil {
-		*p.Mlnx = *edited.Mlnx
-	}
-	if err := info.validate(); err != nil {
-		return Port{}, err
-	}
-
-	setsMlnx := mlnx != nil && p.Mlnx.StateChangeEnable != 0
-	if setsMlnx {
-		if err := c.write(ctx, mlnx, uint32(port)); err != nil {
-			return Port{}, err
-		}
-	} else if mlnx != nil {
-		p.Mlnx.Decode(mlnx.read)
-	}
-	if err := c.write(ctx, info, modifier); err != nil {
-		if setsMlnx {
-			err = fmt.Errorf("the enabled FDR10 speeds are now %v, but the rest failed: %w", p.Mlnx.LinkSpeedEnabled, err)
-		}
-		return Port{}, err
-	}
-	if p.Port0 != nil && port == 0 {
-		*p.Port0 = *p.Info
-	}
-	return p, nil
-}
-
 // clone returns p with copies of its attributes.
 func (p Port) clone() Port {
 	p.Info = new(*p.Info)
@@ -135,82 +71,15 @@ func (p Port) clone() Port {
 	return p
 }
 
-// checkEdit refuses an edit of which something would be dropped.
-func checkEdit(before, after *Port) error {
-	refuse := func(what string) error { return fmt.Errorf("%w: the edit %s", mad.ErrBadRequest, what) }
-	switch {
-	case after.Info == nil || (after.Mlnx == nil) != (before.Mlnx == nil) || (after.Port0 == nil) != (before.Port0 == nil):
-		return refuse("added or removed an attribute")
-	case after.Addr != before.Addr || after.Node != before.Node || after.Number != before.Number:
-		return refuse("changed Addr, Node or Number, which are not written")
-	case after.Port0 != nil && *after.Port0 != *before.Port0:
-		return refuse("changed Port0, which is not written: update Info of port 0")
-	case after.Mlnx != nil && after.Mlnx.StateChangeEnable == 0 && *after.Mlnx != *before.Mlnx:
-		return refuse("changed Mlnx without setting its StateChangeEnable")
+// isExternal reports whether p is a switch's port other than 0.
+func (p *Port) isExternal() bool { return p.Node.NodeType == umad.NodeSwitch && p.Number != 0 }
+
+// ownNumber is p.Number, or the port that an adapter's port 0 stands for.
+func (p *Port) ownNumber() uint8 {
+	if p.Number == 0 && p.Node.NodeType != umad.NodeSwitch {
+		return p.Node.LocalPortNum
 	}
-	return checkSettings(before, after)
+	return p.Number
 }
 
-// enabledAsPolling returns the PortInfo now, with the physical state Polling if
-// the port has left the state Disabled since before. That is all that the
-// command Polling can show, since the link may have trained already.
-func enabledAsPolling(before, now []byte) []byte {
-	var was, is mad.PortInfo
-	was.Decode(before)
-	is.Decode(now)
-	if was.PortPhysicalState == umad.PhysDisabled && is.PortPhysicalState != umad.PhysDisabled {
-		now = slices.Clone(now)
-		is.PortPhysicalState = umad.PhysPolling
-		is.Encode(now)
-	}
-	return now
-}
-
-// EnableRates sets the widths and speeds that a port offers, by the rules of
-// [speed.Port.Enable], and returns the port as it then is. The link keeps its
-// rate until it next trains.
-func (c *Client) EnableRates(ctx context.Context, to mad.Addr, port uint8, rates speed.Rates) (Port, error) {
-	return c.UpdatePort(ctx, to, port, func(p *Port) error { return p.Enable(rates) })
-}
-
-// CounterPorts lists the ports of a node that have performance counters: those
-// of a switch, with port 0 if it is enhanced, or those of an adapter. The planes
-// of an adapter, which share a LID or run XDR on fewer than four lanes, count as
-// port 1.
-func (c *Client) CounterPorts(ctx context.Context, to mad.Addr) ([]uint8, error) {
-	to, node, err := c.identify(ctx, to, 0)
-	if err != nil {
-		return nil, err
-	}
-	const highest = 254 // 255 selects all ports
-	ports := make([]uint8, min(node.NumPorts, highest)+1)
-	for i := range ports {
-		ports[i] = uint8(i)
-	}
-	if node.NodeType == umad.NodeSwitch {
-		info, err := c.SwitchInfo(ctx, to)
-		if err != nil {
-			return nil, err
-		}
-		if !info.EnhancedPort0 {
-			ports = ports[1:]
-		}
-		return ports, nil
-	}
-	if node.NumPorts <= 1 {
-		return []uint8{1}, nil
-	}
-	seen := make(map[umad.LID]bool)
-	for _, port := range ports[1:] {
-		info, err := c.PortInfo(ctx, to, port)
-		if err != nil {
-			return nil, err
-		}
-		rate, _ := speed.Port{Info: &info}.Active()
-		if seen[info.LID] || rate.Speed == speed.XDR && rate.Width < speed.X4 {
-			return []uint8{1}, nil
-		}
-		seen[info.LID] = info.LID.IsUnicast()
-	}
-	return ports[1:], nil
-}
+func (p *Port) hasLink() bool { return p.ownNumber() != 0 && p.Info.PortState.IsUp() }

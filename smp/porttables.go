@@ -72,25 +72,6 @@ func (c *Client) VLArbitration(ctx context.Context, to mad.Addr, port uint8) (lo
 	return low, high, nil
 }
 
-// identify resolves an address, and checks that its node is the one named and
-// has the port.
-func (c *Client) identify(ctx context.Context, to mad.Addr, port uint8) (mad.Addr, mad.NodeInfo, error) {
-	to, err := c.Resolve(ctx, to)
-	if err != nil {
-		return to, mad.NodeInfo{}, err
-	}
-	node, err := c.NodeInfo(ctx, to)
-	_, beyond := to.Split()
-	switch guid := to.GUID(); {
-	case err != nil:
-	case guid != 0 && beyond.Len() == 0 && !node.HasGUID(guid):
-		err = fmt.Errorf("%v: %w, whose GUID is %v", to, ErrWrongPort, node.PortGUID)
-	case port > node.NumPorts:
-		err = fmt.Errorf("the node at %v has no port %d: it has %d", to, port, node.NumPorts)
-	}
-	return to, node, err
-}
-
 // identifyTable is identify for the tables whose port number an adapter ignores.
 // Its planes, which share a LID, may stand for each other.
 func (c *Client) identifyTable(ctx context.Context, to mad.Addr, port uint8) (mad.Addr, mad.NodeInfo, error) {
@@ -98,12 +79,8 @@ func (c *Client) identifyTable(ctx context.Context, to mad.Addr, port uint8) (ma
 	if err != nil || node.NodeType == umad.NodeSwitch || port == 0 || port == node.LocalPortNum {
 		return to, node, err
 	}
-	asked, err := c.PortInfo(ctx, to, port)
-	if err != nil {
-		return to, node, err
-	}
-	reached, err := c.PortInfo(ctx, to, node.LocalPortNum)
-	if err == nil && (asked.LID != reached.LID || !asked.LID.IsUnicast()) {
+	ports, err := c.readAdapterPorts(ctx, to, []uint8{port, node.LocalPortNum})
+	if err == nil && !ports.Certain() {
 		err = fmt.Errorf("%v leads to port %d of an adapter, which does not tell the tables of port %d: use that port's address",
 			to, node.LocalPortNum, port)
 	}

@@ -2,8 +2,10 @@ package smp
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/go-infiniband/ib/mad"
+	"github.com/go-infiniband/ib/umad"
 )
 
 // A RouteError says where the forwarding tables fail to lead to a LID, and why.
@@ -52,4 +54,32 @@ func (c *Client) Route(ctx context.Context, to mad.Addr) (mad.Addr, error) {
 		return to, err
 	}
 	return hops[len(hops)-1].Addr.Then(beyond), nil
+}
+
+// identify resolves an address, and checks that its node is the one named and
+// has the port.
+func (c *Client) identify(ctx context.Context, to mad.Addr, port uint8) (mad.Addr, mad.NodeInfo, error) {
+	to, err := c.Resolve(ctx, to)
+	if err != nil {
+		return to, mad.NodeInfo{}, err
+	}
+	node, err := c.NodeInfo(ctx, to)
+	_, beyond := to.Split()
+	switch guid := to.GUID(); {
+	case err != nil:
+	case guid != 0 && beyond.Len() == 0 && !node.HasGUID(guid):
+		err = fmt.Errorf("%v: %w, whose GUID is %v", to, ErrWrongPort, node.PortGUID)
+	case port > node.NumPorts:
+		err = fmt.Errorf("the node at %v has no port %d: it has %d", to, port, node.NumPorts)
+	}
+	return to, node, err
+}
+
+// pinned returns to with the GUID of the node that answered there, so that later
+// requests can be confirmed. The end of a combined route cannot be named.
+func pinned(to mad.Addr, guid umad.GUID) mad.Addr {
+	if _, beyond := to.Split(); beyond.Len() > 0 || to.GUID() != 0 || guid == 0 {
+		return to
+	}
+	return to.WithGUID(guid)
 }

@@ -7,17 +7,14 @@ import (
 	"github.com/go-infiniband/ib/umad"
 )
 
-type lftFields LFT
-
 type lftJSON struct {
-	lftFields
 	Unread []LIDRange `json:",omitempty"`
 	Ports  []*uint8
 }
 
 // MarshalJSON gives the ports as numbers, and null for an entry that is not known.
 func (t LFT) MarshalJSON() ([]byte, error) {
-	out := lftJSON{Ports: make([]*uint8, len(t.Ports)), lftFields: lftFields(t), Unread: t.Unread}
+	out := lftJSON{Ports: make([]*uint8, len(t.Ports)), Unread: t.Unread}
 	for lid := range t.Ports {
 		if _, known := t.Port(umad.LID(lid)); known {
 			out.Ports[lid] = &t.Ports[lid]
@@ -36,8 +33,7 @@ func (t *LFT) UnmarshalJSON(data []byte) error {
 	if len(in.Ports) > int(umad.MaxUnicastLID)+1 {
 		return fmt.Errorf("a forwarding table of %d entries goes past the last unicast LID", len(in.Ports))
 	}
-	*t = LFT(in.lftFields)
-	t.Ports, t.Unread = make([]uint8, len(in.Ports)), in.Unread
+	*t = LFT{Ports: make([]uint8, len(in.Ports)), Unread: in.Unread}
 	for i, port := range in.Ports {
 		if port != nil {
 			t.Ports[i] = *port

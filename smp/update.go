@@ -29,7 +29,7 @@ func Update[T any, P AttributeOf[T]](ctx context.Context, c *Client, to mad.Addr
 	if err != nil {
 		return none, err
 	}
-	d, err := c.readDraft(ctx, pinned(to, &node), P(&value), modifier)
+	d, err := c.readDraft(ctx, pinned(to, node.PortGUID), P(&value), modifier)
 	if err != nil {
 		return none, err
 	}
@@ -41,15 +41,6 @@ func Update[T any, P AttributeOf[T]](ctx context.Context, c *Client, to mad.Addr
 		return none, err
 	}
 	return value, nil
-}
-
-// pinned returns to with the GUID of the node that answered there, so that a
-// write reaches no other. The end of a combined route cannot be named.
-func pinned(to mad.Addr, node *mad.NodeInfo) mad.Addr {
-	if _, beyond := to.Split(); beyond.Len() > 0 || to.GUID() != 0 {
-		return to
-	}
-	return to.WithGUID(node.PortGUID)
 }
 
 // A draft is an attribute that was read in order to be changed.

@@ -47,13 +47,11 @@ func Check(ctx context.Context, c *smp.Client, f *discover.Fabric, opts *CheckOp
 		if _, limited := t.Limits[perf.XmitWait]; !limited {
 			t.Ignore |= perf.SetOf(perf.XmitWait)
 		}
-		result, err := NewSweeper(c.PortPair()).Sweep(ctx, f, &SweepOptions{
+		result, _ := NewSweeper(c.PortPair()).Sweep(ctx, f, &SweepOptions{
 			Counters: t.Counters(), Screen: &t, SLs: opts.SLs, Progress: opts.Progress,
 		})
 		found = append(found, result.Findings(t)...)
-		if incomplete, ok := errors.AsType[*PartialError](err); ok {
-			holes = append(holes, incomplete.Holes...)
-		}
+		holes = append(holes, result.Holes...) // all that the error says
 	}
 	if !opts.SkipRoutes {
 		faults, missing := checkRoutes(ctx, c, f)

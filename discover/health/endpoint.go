@@ -20,7 +20,7 @@ type endpoint struct {
 	readings []Reading // a part of node.Ports
 
 	before *memory // from the last sweep, or nil
-	now    memory
+	now    *memory
 	left   int             // readings not yet finished
 	extras []discover.Hole // about details and resets
 }
@@ -122,7 +122,7 @@ func (e *endpoint) sum() perf.Counters {
 
 func (e *endpoint) setTotal(counters perf.Counters) *Reading {
 	n := e.node.Node
-	e.node.Total = &Reading{ID: PortID{n.GUID, perf.AllPorts}, Port: n.Port(0), Counters: counters}
+	e.node.Total = &Reading{ID: PortID{Node: n.GUID, Number: perf.AllPorts}, Port: n.Port(0), Counters: counters}
 	return e.node.Total
 }
 
@@ -156,10 +156,10 @@ func follows(now, before *perf.Counters, bytesPerSecond float64) bool {
 		return false
 	}
 	limit := bytesPerSecond * max(delta.Elapsed, time.Millisecond).Seconds()
-	for c, value := range now.All() {
+	for c := range perf.AllCounters.All() {
 		increase := delta.Increase(c)
 		if !increase.Present {
-			increase = value
+			increase = now.Get(c)
 		}
 		isError := perf.ErrorCounters.Has(c) && c != perf.XmitWait
 		if increase.Count > 0 && (isError || float64(increase.Count) > limit) {
@@ -210,7 +210,7 @@ func (e *endpoint) settle(j *bulk.Job) []discover.Hole {
 		if errors.Is(err, mad.ErrWrongPort) {
 			err = fmt.Errorf("%w; scan again", err)
 		}
-		e.now = memory{doubted: true}
+		*e.now = memory{doubted: true}
 		return e.discard(err)
 	}
 	var holes []discover.Hole

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/mad/perf"
 	"github.com/go-infiniband/ib/speed"
 	"github.com/go-infiniband/ib/umad"
@@ -176,7 +177,7 @@ func (f Finding) Describe(name func(*discover.Node) string) string {
 	if f.Peer != nil {
 		place = append(place, "peer "+port(f.Peer))
 	}
-	fault := f.fault(list(f.Others, port), list(f.LIDs, umad.LID.String))
+	fault := f.fault(text.List(f.Others, port), text.List(f.LIDs, umad.LID.String))
 	if len(place) == 0 {
 		return fmt.Sprintf("%v: %s", f.Kind, fault)
 	}
@@ -240,17 +241,4 @@ func (f Finding) fault(others, lids string) string {
 		return fmt.Sprintf("%v is %v, above %d", f.Excess.Counter, f.Excess.Value, f.Excess.Limit)
 	}
 	return "no details"
-}
-
-// list joins the first few items, and counts the rest.
-func list[T any](items []T, text func(T) string) string {
-	const most = 6
-	var parts []string
-	for _, item := range items[:min(most, len(items))] {
-		parts = append(parts, text(item))
-	}
-	if len(items) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(parts, ", "), len(items)-most)
-	}
-	return strings.Join(parts, ", ")
 }

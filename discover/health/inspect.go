@@ -37,7 +37,7 @@ func reportsLink(p *discover.Port) bool {
 	if p.Node.IsSwitch() != p.Peer.Node.IsSwitch() {
 		return !p.Node.IsSwitch()
 	}
-	return comparePorts(p, p.Peer) < 0
+	return p.Compare(p.Peer) < 0
 }
 
 func isStuck(p *discover.Port) bool {

@@ -144,10 +144,8 @@ func vacantPort(member *discover.Node, plane, number uint8) *discover.Port {
 	if member == nil || number == 0 {
 		return nil
 	}
-	for _, n := range member.Chassis() {
-		if p := n.Port(number); n.Plane() == plane && p != nil && p.Peer == nil {
-			return p
-		}
+	if p := member.ChassisPort(plane, number); p != nil && p.Peer == nil {
+		return p
 	}
 	return nil
 }

@@ -28,11 +28,13 @@ func (s *Sweeper) Reset(ctx context.Context, r *Result, choose func(*NodeReading
 			var sets []perf.Set
 			for _, reading := range node.readingsAt(to) {
 				if which := choose(node, reading); which != 0 {
-					readings, sets = append(readings, reading), append(sets, which)
+					readings = append(readings, reading)
+					sets = append(sets, which)
 				}
 			}
 			if len(readings) > 0 {
-				jobs, parts = append(jobs, resetJob(to, node, readings, sets)), append(parts, readings)
+				jobs = append(jobs, resetJob(to, node, readings, sets))
+				parts = append(parts, readings)
 			}
 		}
 	}

@@ -10,13 +10,9 @@ import (
 	"github.com/go-infiniband/ib/umad"
 )
 
-// A PortID names a port's counters, and stays the same from one scan to the next.
-type PortID struct {
-	Node umad.GUID
-	// Number is the port's number. The planes of a host have one set of
-	// counters, which is number 1 whichever planes are up.
-	Number uint8
-}
+// A PortID names a port's counters. The planes of a host have one set of counters,
+// whose Number is 1 whichever planes are up.
+type PortID = discover.PortID
 
 // A Reading holds the counters of one port.
 type Reading struct {

@@ -93,7 +93,7 @@ func (s *Sweeper) Sweep(ctx context.Context, f *discover.Fabric, opts *SweepOpti
 	}
 	for i, e := range sw.endpoints {
 		sw.holes = append(sw.holes, e.settle(&sw.jobs[i])...)
-		memories[e.id] = new(e.now)
+		memories[e.id] = e.now
 	}
 	s.mu.Lock()
 	s.memories = memories
@@ -121,7 +121,7 @@ type sweep struct {
 func (sw *sweep) plan(f *discover.Fabric, known map[PortID]*memory) {
 	lids := mapLIDs(f)
 	add := func(node *NodeReadings, id PortID, end *discover.Port, readings []Reading) {
-		e := &endpoint{sweep: sw, node: node, id: id, readings: readings, before: known[id]}
+		e := &endpoint{sweep: sw, node: node, id: id, readings: readings, before: known[id], now: new(memory)}
 		to, err := address(end, lids)
 		if err != nil {
 			sw.holes = append(sw.holes, e.discard(err)...)
@@ -132,6 +132,7 @@ func (sw *sweep) plan(f *discover.Fabric, known map[PortID]*memory) {
 		sw.endpoints = append(sw.endpoints, e)
 		sw.jobs = append(sw.jobs, e.job(to))
 	}
+	sw.jobs = make([]bulk.Job, 0, f.Len())
 	sw.nodes = make([]NodeReadings, 0, f.Len()) // never moves, so endpoints can point into it
 	for n := range f.Nodes() {
 		if sw.Nodes != nil && !sw.Nodes(n) {
@@ -141,7 +142,7 @@ func (sw *sweep) plan(f *discover.Fabric, known map[PortID]*memory) {
 		node := &sw.nodes[len(sw.nodes)-1]
 		sw.total += len(node.Ports)
 		if n.IsSwitch() {
-			add(node, PortID{n.GUID, 0}, n.Port(0), node.Ports)
+			add(node, n.Port(0).ID(), n.Port(0), node.Ports)
 			continue
 		}
 		for i, r := range node.Ports {
@@ -151,6 +152,7 @@ func (sw *sweep) plan(f *discover.Fabric, known map[PortID]*memory) {
 }
 
 // address returns the address of an end port whose counters can be asked for.
+// It has no route, which the requests do not take and the next scan may change.
 func address(end *discover.Port, lids lidMap) (mad.Addr, error) {
 	to := end.Addr()
 	switch {
@@ -161,7 +163,7 @@ func address(end *discover.Port, lids lidMap) (mad.Addr, error) {
 	case lids.isShared(to.LID()):
 		return to, ErrDuplicateLID
 	}
-	return to, nil
+	return mad.ToGUID(to.GUID()).WithLID(to.LID()), nil
 }
 
 // advance counts a port as done.
@@ -207,13 +209,13 @@ func blankReadings(n *discover.Node) []Reading {
 		readings = make([]Reading, 0, int(n.Info.NumPorts)+1)
 		for p := range n.Ports() {
 			if (p.Number != 0 || n.SwitchInfo.EnhancedPort0) && p.Number != perf.AllPorts {
-				readings = append(readings, Reading{ID: PortID{n.GUID, p.Number}, Port: p, DataGbps: p.Rate().DataGbps()})
+				readings = append(readings, Reading{ID: p.ID(), Port: p, DataGbps: p.Rate().DataGbps()})
 			}
 		}
 		return readings
 	}
 	for p := range n.Endpoints() {
-		r := Reading{ID: PortID{n.GUID, p.Number}, Port: p, DataGbps: p.Rate().DataGbps()}
+		r := Reading{ID: p.ID(), Port: p, DataGbps: p.Rate().DataGbps()}
 		if whole, ok := p.Aggregate(); ok {
 			r.ID.Number = 1 // the one port of the host's GSI device
 			r.DataGbps = whole.DataGbps()
@@ -235,11 +237,7 @@ func (sw *sweep) finish() (*Result, error) {
 	if sw.Progress != nil {
 		sw.Progress(sw.total, sw.total)
 	}
-	slices.SortStableFunc(sw.holes, func(a, b discover.Hole) int { return comparePorts(a.Port, b.Port) })
+	slices.SortStableFunc(sw.holes, func(a, b discover.Hole) int { return a.Port.Compare(b.Port) })
 	nodes := slices.DeleteFunc(sw.nodes, func(n NodeReadings) bool { return n.Ports == nil && n.Total == nil })
 	return &Result{Nodes: nodes, Holes: sw.holes}, umad.Partial("the sweep", sw.holes...)
-}
-
-func comparePorts(a, b *discover.Port) int {
-	return cmp.Or(cmp.Compare(a.Node.GUID, b.Node.GUID), cmp.Compare(a.Number, b.Number))
 }

@@ -98,7 +98,7 @@ func TestUnansweredPortsAreHoles(t *testing.T) {
 	fab.Inject(sim.Rule{Node: fab.Node("host2"), Class: mad.ClassPerf, Attr: 0x1d, Drop: true})
 	fab.Inject(sim.Rule{Node: fab.Node("leaf1"), Attr: 0x1d, Drop: true, Match: func(m mad.Message) bool { return m.Data()[1] == 2 }})
 	r, err := health.NewSweeper(pp).Sweep(t.Context(), f, nil)
-	if diff := cmp.Diff([]string{"host2:1", "leaf1:2"}, holes(t, err)); diff != "" || !errors.Is(err, mad.ErrTimeout) {
+	if diff := cmp.Diff([]string{"leaf1:2", "host2:1"}, holes(t, err)); diff != "" || !errors.Is(err, mad.ErrTimeout) {
 		t.Errorf("%v\n%s", err, diff)
 	}
 	if leaf := nodeNamed(t, r, "leaf1"); len(leaf.Ports) != 6 || leaf.Total != nil || readings(r) != 4+14+10-2 {

@@ -36,7 +36,7 @@ func (t *Totals) Add(r *Result) {
 			continue
 		}
 		for p := range n.Node.Ports() {
-			if port := t.ports[PortID{n.Node.GUID, p.Number}]; port != nil {
+			if port := t.ports[p.ID()]; port != nil {
 				port.Reset(n.Total.Reset)
 			}
 		}

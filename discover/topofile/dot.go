@@ -48,7 +48,7 @@ func planeColor(plane uint8) string {
 //
 // The drawing of a partial scan says so, and counts the holes at each node.
 func WriteDOT(w io.Writer, f *discover.Fabric, opts *DOTOptions) error {
-	d := drawing{out: bufio.NewWriterSize(w, bufferSize), planes: f.Planes(), tiers: tiers(f)}
+	d := drawing{out: bufio.NewWriterSize(w, bufferSize), planes: f.Planes()}
 	if opts != nil {
 		d.DOTOptions = *opts
 	}
@@ -73,15 +73,17 @@ func WriteDOT(w io.Writer, f *discover.Fabric, opts *DOTOptions) error {
 	drawn := map[*discover.Node]bool{}
 	widths, widest := map[int]int{}, 0
 	for n := range f.Nodes() {
-		if drawn[n] = d.node(n); drawn[n] {
-			widths[d.tiers[n]]++
-			widest = max(widest, widths[d.tiers[n]])
+		drawn[n] = d.node(n)
+		if drawn[n] {
+			widths[n.Tier()]++
+			widest = max(widest, widths[n.Tier()])
 		}
 	}
 	// Wide tiers need room between them, or their links merge into one band.
 	fmt.Fprintf(d.out, "\tranksep=%.1f;\n", max(1.6, float64(widest)/4))
 	bundles := slices.DeleteFunc(d.bundles(f), func(b bundle) bool { return !drawn[b.upper] || !drawn[b.lower] })
-	if d.crowded = len(bundles) > mostCurves; d.crowded {
+	d.crowded = len(bundles) > mostCurves
+	if d.crowded {
 		d.out.WriteString("\tsplines=line;\n")
 	}
 	for _, b := range bundles {
@@ -96,22 +98,7 @@ type drawing struct {
 	out     *bufio.Writer
 	planes  []uint8
 	crowded bool // too many lines to bend, or to label with their counts
-	tiers   map[*discover.Node]int
 	holes   map[*discover.Node]int
-}
-
-// tiers returns how many links lie between each switch and the nearest host.
-func tiers(f *discover.Fabric) map[*discover.Node]int {
-	tier := map[*discover.Node]int{}
-	for queue := slices.Collect(f.Hosts()); len(queue) > 0; queue = queue[1:] {
-		for p := range queue[0].Ports() {
-			if p.Peer != nil && p.Peer.Node.IsSwitch() && tier[p.Peer.Node] == 0 {
-				tier[p.Peer.Node] = tier[queue[0]] + 1
-				queue = append(queue, p.Peer.Node)
-			}
-		}
-	}
-	return tier
 }
 
 // node draws n unless it is hidden, and reports whether it did.
@@ -135,11 +122,13 @@ func (d *drawing) node(n *discover.Node) bool {
 					down = append(down, fmt.Sprintf("plane %d unseen", plane))
 				}
 			}
-			label = append(append(label, fmt.Sprintf("%g Gb/s", a.DataGbps())), down...)
+			label = append(label, fmt.Sprintf("%g Gb/s", a.DataGbps()))
+			label = append(label, down...)
 		}
 	}
 	if d.holes[n] > 0 {
-		label, faulty = append(label, fmt.Sprint("holes: ", d.holes[n])), true
+		label = append(label, fmt.Sprint("holes: ", d.holes[n]))
+		faulty = true
 	}
 	switch {
 	case len(down) > 0:
@@ -173,7 +162,7 @@ func (d *drawing) bundles(f *discover.Fabric) []bundle {
 	var bundles []bundle
 	index := map[bundle]int{}
 	for p, q := range f.Links() {
-		if d.tiers[p.Node] < d.tiers[q.Node] {
+		if p.Node.Tier() < q.Node.Tier() {
 			p, q = q, p
 		}
 		b := bundle{upper: p.Node, lower: q.Node, plane: q.Plane(), rate: p.Rate()}
@@ -182,7 +171,8 @@ func (d *drawing) bundles(f *discover.Fabric) []bundle {
 		}
 		i, ok := index[b]
 		if !ok {
-			i, index[b] = len(bundles), len(bundles)
+			i = len(bundles)
+			index[b] = i
 			bundles = append(bundles, b)
 		}
 		bundles[i].links++
@@ -201,7 +191,7 @@ func (d *drawing) edge(b bundle) {
 	case b.links > 1:
 		style += fmt.Sprintf(`, penwidth=2, fontcolor=%q, label=" %d links"`, planeColor(b.plane), b.links)
 	}
-	if d.tiers[b.upper] == d.tiers[b.lower] {
+	if b.upper.Tier() == b.lower.Tier() {
 		style += ", constraint=false"
 	}
 	fmt.Fprintf(d.out, "\t\"%v\" -- \"%v\" [%s, tooltip=\"%d of %v\"];\n", b.upper.GUID, b.lower.GUID, style, b.links, b.rate)
@@ -224,8 +214,9 @@ func linkFault(p *discover.Port) string {
 }
 
 // bestRate returns the rate that the link of p should have.
-func bestRate(p *discover.Port) (best speed.Rate) {
-	if best = p.BestRate(); best != (speed.Rate{}) {
+func bestRate(p *discover.Port) speed.Rate {
+	best := p.BestRate()
+	if best != (speed.Rate{}) {
 		return best
 	}
 	q := p.Peer

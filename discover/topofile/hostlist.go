@@ -1,37 +1,23 @@
 package topofile
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/go-infiniband/ib/internal/nodename"
 )
-
-// splitIndex splits a name before its trailing digits, of which it takes no
-// more than fit a 32-bit number.
-func splitIndex(name string) (prefix, index string) {
-	const mostDigits = 9
-	at := max(len(strings.TrimRight(name, "0123456789")), len(name)-mostDigits)
-	return name[:at], name[at:]
-}
-
-// compareNames orders names so that node2 comes before node10.
-func compareNames(a, b string) int {
-	aPrefix, aIndex := splitIndex(a)
-	bPrefix, bIndex := splitIndex(b)
-	return cmp.Or(cmp.Compare(aPrefix, bPrefix), cmp.Compare(len(aIndex), len(bIndex)), cmp.Compare(aIndex, bIndex))
-}
 
 // hostlist folds distinct names into Slurm's ranges, such as "login,node[01-12,15]".
 func hostlist(names []string) string {
-	names = slices.SortedFunc(slices.Values(names), compareNames)
+	names = slices.SortedFunc(slices.Values(names), nodename.Compare)
 	var terms []string
 	for len(names) > 0 {
-		prefix, index := splitIndex(names[0])
+		prefix, index := nodename.SplitIndex(names[0])
 		var indexes []string
 		for _, name := range names {
-			p, i := splitIndex(name)
+			p, i := nodename.SplitIndex(name)
 			if p != prefix || index == "" {
 				break
 			}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,59 +19,56 @@ type SlurmOptions struct {
 	// Names replaces descriptions.
 	Names NameMap
 	// HostName returns the Slurm node that an adapter belongs to, or "". By
-	// default that is the first word, less any domain, of a description such
-	// as "node12 mlx5_0" or "node12 MT4123 ConnectX6", unless it is "localhost".
+	// default that is [discover.Node.HostName], or the like for its entry in Names.
 	HostName func(adapter *discover.Node) string
 }
 
 // slurmName is what cannot be taken for Slurm's own syntax.
 var slurmName = regexp.MustCompile(`^[A-Za-z0-9_][\w.-]{0,63}$`)
 
-func (o *SlurmOptions) hostName(n *discover.Node) string {
+// nodeName returns the Slurm node of an adapter, or why it has no place in the tree.
+func (o *SlurmOptions) nodeName(n *discover.Node) (string, error) {
+	name := n.HostName()
 	if o.HostName != nil {
-		return o.HostName(n)
+		name = o.HostName(n)
+	} else if description, ok := o.Names[n.GUID]; ok {
+		name, _ = nodename.Host(description)
 	}
-	name, ok := o.Names[n.GUID]
-	if !ok {
-		name = n.RawDescription()
+	switch {
+	case name == "":
+		return "", errors.New("no host name")
+	case !slurmName.MatchString(name):
+		return "", fmt.Errorf("invalid host name %q", name)
 	}
-	host, _ := nodename.Host(name)
-	return host
+	for p := range n.Ports() {
+		if p.Peer != nil && p.Peer.Node.IsSwitch() {
+			return name, nil
+		}
+	}
+	return "", errors.New("no link to a switch")
 }
 
 // WriteSlurm writes f as a topology.conf for Slurm's topology/tree plugin. It
 // returns the hosts' adapters that it could not place, because they yield no
 // valid host name or are cabled to no switch. Comments in the file list them too.
 //
-// The result is a tree with each host in it once. The leaves that serve the
-// rails or planes of the same hosts become one Slurm switch, and so do the
-// spines above the same leaves. A host that lacks a link stays with its group.
-// A switch that spans several groups, or that leads to no host, is left out.
+// The result is a tree with each host in it once, and a Slurm switch for each
+// [discover.Group].
 func WriteSlurm(w io.Writer, f *discover.Fabric, opts *SlurmOptions) (unplaced []*discover.Node, err error) {
 	if opts == nil {
 		opts = &SlurmOptions{}
 	}
 	var notes []string
-	hosts := map[string]*branch{}
-	for n := range f.Hosts() {
-		name, leaves := opts.hostName(n), switchesNextTo(n)
-		reason := "no host name"
-		switch {
-		case name == "":
-		case !slurmName.MatchString(name):
-			reason = fmt.Sprintf("invalid host name %q", name)
-		case len(leaves) == 0:
-			reason = "no link to a switch"
-		default:
-			if hosts[name] == nil {
-				hosts[name] = &branch{name: name}
-			}
-			hosts[name].uplinks = append(hosts[name].uplinks, leaves...)
-			continue
+	machines := f.MachinesBy(func(n *discover.Node) string {
+		name, err := opts.nodeName(n)
+		if err != nil {
+			unplaced = append(unplaced, n)
+			notes = append(notes, fmt.Sprintf("%v: %v", n, err))
 		}
-		unplaced, notes = append(unplaced, n), append(notes, fmt.Sprintf("%v: %s", n, reason))
-	}
-	if len(hosts) == 0 {
+		return name
+	})
+	machines = slices.DeleteFunc(machines, func(m *discover.Machine) bool { return m.Name == "" })
+	if len(machines) == 0 {
 		return unplaced, errors.New("cannot write a topology.conf: no adapter on a switch yields a host name")
 	}
 
@@ -81,21 +77,21 @@ func WriteSlurm(w io.Writer, f *discover.Fabric, opts *SlurmOptions) (unplaced [
 	if f.Err() != nil {
 		out.WriteString("# The scan was partial, so hosts may be missing.\n")
 	}
-	sorted := slices.SortedFunc(maps.Values(hosts), func(a, b *branch) int { return compareNames(a.name, b.name) })
-	tree := growTree(sorted)
-	nameBranches(tree)
-	for _, b := range tree {
+	names := switchNames{of: map[*discover.Group]string{}, counts: map[string]int{}}
+	for _, g := range discover.GroupMachines(machines) {
 		out.WriteString("\n")
-		for _, sw := range b.switches {
+		for _, sw := range g.Switches {
 			fmt.Fprintf(out, "# %v %q\n", sw.GUID, cmp.Or(opts.Names[sw.GUID], sw.RawDescription()))
 		}
-		key, names := "Switches", make([]string, len(b.children))
-		for i, child := range b.children {
-			if names[i] = child.name; child.children == nil {
-				key = "Nodes"
-			}
+		key, below := "Switches", []string(nil)
+		for _, child := range g.Children {
+			below = append(below, names.of[child])
 		}
-		fmt.Fprintf(out, "SwitchName=%s %s=%s\n", b.name, key, hostlist(names))
+		for _, m := range g.Machines {
+			key = "Nodes"
+			below = append(below, m.Name)
+		}
+		fmt.Fprintf(out, "SwitchName=%s %s=%s\n", names.add(g), key, hostlist(below))
 	}
 	if len(notes) > 0 {
 		fmt.Fprintf(out, "\n# Adapters that are not in the tree:\n# %s\n", strings.Join(notes, "\n# "))
@@ -103,17 +99,20 @@ func WriteSlurm(w io.Writer, f *discover.Fabric, opts *SlurmOptions) (unplaced [
 	return unplaced, out.Flush()
 }
 
-// nameBranches numbers the branches of each tier.
-func nameBranches(all []*branch) {
-	counts := map[string]int{}
-	for _, b := range all {
-		prefix := fmt.Sprintf("tier%d-", b.level+1)
-		if names := [...]string{"leaf", "spine", "core"}; b.switches == nil {
-			prefix = "fabric"
-		} else if b.level < len(names) {
-			prefix = names[b.level]
-		}
-		b.name = fmt.Sprint(prefix, counts[prefix])
-		counts[prefix]++
+// switchNames numbers the groups of each level.
+type switchNames struct {
+	of     map[*discover.Group]string
+	counts map[string]int // by prefix
+}
+
+func (s switchNames) add(g *discover.Group) string {
+	prefix := fmt.Sprintf("tier%d-", g.Level)
+	if usual := [...]string{"leaf", "spine", "core"}; g.Switches == nil {
+		prefix = "fabric"
+	} else if g.Level <= len(usual) {
+		prefix = usual[g.Level-1]
 	}
+	s.of[g] = fmt.Sprint(prefix, s.counts[prefix])
+	s.counts[prefix]++
+	return s.of[g]
 }

@@ -2,7 +2,9 @@
 package nodename
 
 import (
+	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -38,17 +40,34 @@ func Switch(description string) (system, unit string) {
 	return system, unit
 }
 
-// IsShortFor reports whether name is a short form of a description: its first
-// word, its host, or a managed switch's "leaf0/U2". "leaf0" alone means U1.
-func IsShortFor(name, description string) bool {
-	if system, unit := Switch(description); system != "" {
-		return name == system+"/"+unit || name == system && (unit == "U1" || unit == "")
+// Short returns the short forms of a description: its first word and its host, or
+// a managed switch's "leaf0/U2". "leaf0" alone means U1.
+func Short(description string) []string {
+	switch system, unit := Switch(description); {
+	case system == "":
+	case unit == "":
+		return []string{system}
+	case unit == "U1":
+		return []string{system, system + "/U1"}
+	default:
+		return []string{system + "/" + unit}
 	}
-	description = strings.TrimSpace(description)
-	if name == "" || !strings.HasPrefix(description, name) {
-		return false
-	}
-	first, _, _ := strings.Cut(description, " ")
+	first, _, _ := strings.Cut(strings.TrimSpace(description), " ")
 	host, _ := Host(description)
-	return name == first || name == host
+	return slices.DeleteFunc(slices.Compact([]string{first, host}), func(name string) bool { return name == "" })
+}
+
+// SplitIndex splits a name before its trailing digits, of which it takes no
+// more than fit a 32-bit number.
+func SplitIndex(name string) (prefix, index string) {
+	const mostDigits = 9
+	at := max(len(strings.TrimRight(name, "0123456789")), len(name)-mostDigits)
+	return name[:at], name[at:]
+}
+
+// Compare orders names so that node2 comes before node10.
+func Compare(a, b string) int {
+	aPrefix, aIndex := SplitIndex(a)
+	bPrefix, bIndex := SplitIndex(b)
+	return cmp.Or(cmp.Compare(aPrefix, bPrefix), cmp.Compare(len(aIndex), len(bIndex)), cmp.Compare(aIndex, bIndex))
 }

@@ -53,14 +53,9 @@ func (b Batch) Get(to mad.Addr, port uint8, attr mad.Attribute, done func(error)
 				done(err)
 				return
 			}
-			b.get(agent, port, attr, done)
+			b.Go(mad.Request{To: to, Attr: &selection{Attribute: attr, port: port, agent: &agent}}, done)
 		})
 	})
-}
-
-// get is Get for a node whose kind is known.
-func (b Batch) get(agent Agent, port uint8, attr mad.Attribute, done func(error)) {
-	b.Go(mad.Request{To: agent.Addr, Attr: &selection{Attribute: attr, port: port, agent: &agent}}, done)
 }
 
 // Read queues what [Client.Read] does. Where it takes two MADs, the second
@@ -71,53 +66,52 @@ func (b Batch) Read(agent Agent, port uint8, want Set, done func(Counters, error
 		return
 	}
 	caps := agent.Capabilities
-	r := &read{batch: b, agent: agent, port: port, done: done}
-	r.extended = want & caps.Extended()
-	r.narrow = want & caps.narrow() &^ r.extended
+	r := &read{batch: b, agent: agent, done: done}
+	r.fromExtended = want & caps.Extended()
+	r.fromNarrow = want & caps.narrow() &^ r.fromExtended
 	if !agent.Switch {
-		r.narrow |= r.extended & twoForms
+		r.fromNarrow |= r.fromExtended & twoForms
 	}
-	r.next()
+	r.unasked = r.requests[:0]
+	if r.fromNarrow != 0 {
+		r.unasked = append(r.unasked, selection{Attribute: &r.narrow, port: port, agent: &r.agent})
+	}
+	if r.fromExtended != 0 {
+		r.unasked = append(r.unasked, selection{Attribute: &r.extended, port: port, agent: &r.agent})
+	}
+	r.next(nil)
 }
 
-// A read is a Read in progress.
+// A read is a Read in progress. It holds its requests and their replies, so that
+// they cost a sweep no allocations of their own.
 type read struct {
-	batch            Batch
-	agent            Agent
-	port             uint8
-	narrow, extended Set // what remains to be read from each attribute
-	counters         Counters
-	done             func(Counters, error)
+	batch Batch
+	agent Agent
+	done  func(Counters, error)
+
+	requests [2]selection
+	unasked  []selection // a part of requests
+
+	narrow                   PortCounters
+	extended                 PortCountersExtended
+	fromNarrow, fromExtended Set // the counters to take from each
 }
 
-func (r *read) next() {
+// next goes on after a request that ended with err.
+func (r *read) next(err error) {
 	switch {
-	case r.narrow != 0:
-		attr := new(PortCounters)
-		r.batch.get(r.agent, r.port, attr, func(err error) {
-			r.counters.takeNarrow(attr, r.narrow)
-			r.narrow = 0
-			r.answered(err)
-		})
-	case r.extended != 0:
-		attr := new(PortCountersExtended)
-		r.batch.get(r.agent, r.port, attr, func(err error) {
-			r.counters.takeExtended(attr, r.extended)
-			r.extended = 0
-			r.answered(err)
-		})
-	default:
-		r.counters.Time = time.Now()
-		r.done(r.counters, nil)
-	}
-}
-
-func (r *read) answered(err error) {
-	if err != nil {
+	case err != nil:
 		r.done(Counters{}, err)
-		return
+	case len(r.unasked) > 0:
+		attr := &r.unasked[0]
+		r.unasked = r.unasked[1:]
+		r.batch.Go(mad.Request{To: r.agent.Addr, Attr: attr}, r.next)
+	default:
+		counters := Counters{Time: time.Now()}
+		counters.takeNarrow(&r.narrow, r.fromNarrow)
+		counters.takeExtended(&r.extended, r.fromExtended)
+		r.done(counters, nil)
 	}
-	r.next()
 }
 
 func (a Agent) check(port uint8) error {

@@ -10,18 +10,33 @@ import (
 	"github.com/go-infiniband/ib/umad"
 )
 
-// checkSettings refuses an edit that the port would ignore or cannot take. The
-// commands of before were cleared, and after is a copy of it that was edited.
-func checkSettings(before, after *Port) error {
+// edited returns a copy of p as edit leaves it, or refuses an edit of which
+// something would be dropped. The commands of p must have been cleared.
+func (p *Port) edited(edit func(*Port) error) (*Port, error) {
+	after := new(p.clone())
+	if err := edit(after); err != nil {
+		return nil, err
+	}
+	return after, checkEdit(p, after)
+}
+
+func checkEdit(before, after *Port) error {
+	switch {
+	case after.Info == nil || (after.Mlnx == nil) != (before.Mlnx == nil) || (after.Port0 == nil) != (before.Port0 == nil):
+		return refusef("the edit added or removed an attribute")
+	case after.Addr != before.Addr || after.Node != before.Node || after.Number != before.Number:
+		return refusef("the edit changed Addr, Node or Number, which are not written")
+	case after.Port0 != nil && *after.Port0 != *before.Port0:
+		return refusef("the edit changed Port0, which is not written: update Info of port 0")
+	case after.Mlnx != nil && after.Mlnx.StateChangeEnable == 0 && *after.Mlnx != *before.Mlnx:
+		return refusef("the edit changed Mlnx without setting its StateChangeEnable")
+	}
 	return cmp.Or(checkIgnored(before, after), checkStates(after), checkRates(before, after), checkLimits(before.Info, after.Info))
 }
 
 func refusef(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", mad.ErrBadRequest, fmt.Sprintf(format, args...))
 }
-
-// isExternal reports whether p is a switch's port other than 0.
-func (p *Port) isExternal() bool { return p.Node.NodeType == umad.NodeSwitch && p.Number != 0 }
 
 // checkIgnored refuses a change that a node answers with success, but does not make.
 func checkIgnored(before, after *Port) error {

@@ -41,14 +41,11 @@ func (c *Client) CheckPortUpdate(ctx context.Context, p Port, edit func(*Port) e
 	if before.Mlnx != nil {
 		before.Mlnx.ClearCommands()
 	}
-	after := before.clone()
-	if err := edit(&after); err != nil {
+	after, err := before.edited(edit)
+	if err != nil {
 		return err
 	}
-	if err := checkEdit(&before, &after); err != nil {
-		return err
-	}
-	if err := c.checkLink(ctx, &p, &after); err != nil {
+	if err := c.checkLink(ctx, &p, after); err != nil {
 		return err
 	}
 	return c.checkLIDs(ctx, p.Info, after.Info)
