@@ -128,11 +128,10 @@ func scanForLIDs(ctx context.Context, c *smp.Client, was, is *mad.PortInfo) erro
 	if fabric == nil {
 		return fmt.Errorf("cannot tell whether %w: %w", smp.ErrLIDInUse, err)
 	}
-	for port := range fabric.Ports() {
-		for lid := range port.LIDs() {
-			if port.IsEndPort() && is.LID.Covers(lid, is.LMC) && !was.LID.Covers(lid, was.LMC) {
-				return fmt.Errorf("%w: %v has LID %v", smp.ErrLIDInUse, port, lid)
-			}
+	for offset := range umad.LID(1) << is.LMC {
+		lid := is.LID + offset
+		if port := fabric.PortByLID(lid); port != nil && !was.LID.Covers(lid, was.LMC) {
+			return fmt.Errorf("%w: %v has LID %v", smp.ErrLIDInUse, port, lid)
 		}
 	}
 	return nil
