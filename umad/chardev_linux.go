@@ -5,10 +5,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
-	"sync"
-	"sync/atomic"
-	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -23,36 +19,28 @@ const maxBatch = 64
 // stops at the first that fails or is short. It reports an error only if that
 // is the first element.
 type charDevice struct {
-	file   *os.File
-	raw    syscall.RawConn
-	closed atomic.Bool
+	name string
+	file *deviceFile
 
-	mu     sync.Mutex // the kernel serializes writes too
+	// The file's lock guards the rest.
 	agents map[AgentID]bool
 	out    []byte
 	outVec [maxBatch][]byte
-
-	// Only Recv uses these.
-	in    [maxBatch * frameSize]byte
-	inVec [maxBatch]unix.Iovec
+	in     [maxBatch * frameSize]byte
+	inVec  [maxBatch]unix.Iovec
 }
 
 func openDevice(name string) (Conn, error) { return openFile(devDir + name) }
 
 func openFile(name string) (Conn, error) {
-	// O_NONBLOCK puts the file on the runtime's poller, and keeps a vector from
-	// blocking part of the way.
-	f, err := os.OpenFile(name, os.O_RDWR|unix.O_NONBLOCK, 0)
+	f, err := openDeviceFile(name)
 	if errors.Is(err, unix.ENXIO) {
-		return nil, fmt.Errorf("%w: %w", ErrDeviceGone, err)
-	} else if err != nil {
-		return nil, err
+		err = fmt.Errorf("%w (%w)", ErrDeviceGone, err)
 	}
-	raw, err := f.SyscallConn()
 	if err != nil {
-		return nil, errors.Join(err, f.Close())
+		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 	}
-	d := &charDevice{file: f, raw: raw, agents: map[AgentID]bool{}}
+	d := &charDevice{name: name, file: f, agents: map[AgentID]bool{}}
 	for i := range d.inVec {
 		d.inVec[i].Base = &d.in[i*frameSize]
 		d.inVec[i].SetLen(frameSize)
@@ -61,34 +49,37 @@ func openFile(name string) (Conn, error) {
 }
 
 func (d *charDevice) Register(a Agent) (AgentID, error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
+	const op = "register an agent on"
+	if err := d.file.lock(true); err != nil {
+		return 0, d.fail(op, err, false)
+	}
+	defer d.file.unlock()
 	req, err := newAgentRequest(a)
 	if err == nil {
 		err = d.ioctl(ioctlRegister, unsafe.Pointer(req))
 	}
 	if err != nil {
-		return 0, d.fail("register an agent on", err, errors.Is(err, unix.EPIPE))
+		return 0, d.fail(op, err, errors.Is(err, unix.EPIPE))
 	}
 	d.agents[AgentID(req.id)] = true
 	return AgentID(req.id), nil
 }
 
 func (d *charDevice) Unregister(id AgentID) error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
+	const op = "unregister an agent on"
+	if err := d.file.lock(true); err != nil {
+		return d.fail(op, err, false)
+	}
+	defer d.file.unlock()
 	if err := d.ioctl(ioctlUnregister, unsafe.Pointer(&id)); err != nil {
-		return d.fail("unregister an agent on", err, d.agents[id] && errors.Is(err, unix.EINVAL))
+		return d.fail(op, err, d.agents[id] && errors.Is(err, unix.EINVAL))
 	}
 	delete(d.agents, id)
 	return nil
 }
 
 func (d *charDevice) ioctl(request uintptr, arg unsafe.Pointer) error {
-	var errno unix.Errno
-	if err := d.raw.Control(func(fd uintptr) { _, _, errno = unix.Syscall(unix.SYS_IOCTL, fd, request, uintptr(arg)) }); err != nil {
-		return err
-	}
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(d.file.fd), request, uintptr(arg))
 	if errno != 0 {
 		return errno
 	}
@@ -96,17 +87,15 @@ func (d *charDevice) ioctl(request uintptr, arg unsafe.Pointer) error {
 }
 
 func (d *charDevice) Send(packets []Packet) (n int, err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	// Writes never wait for room, so they need no poller.
-	if closed := d.raw.Control(func(fd uintptr) {
-		for n < len(packets) && err == nil {
-			var sent int
-			sent, err = d.write(int(fd), packets[n:min(n+maxBatch, len(packets))])
-			n += sent
-		}
-	}); closed != nil {
-		return 0, d.fail("write", closed, false)
+	if err := d.file.lock(true); err != nil {
+		return 0, d.fail("write", err, false)
+	}
+	defer d.file.unlock()
+	// Writes never wait for room, so they need no poll.
+	for n < len(packets) && err == nil {
+		var sent int
+		sent, err = d.write(packets[n:min(n+maxBatch, len(packets))])
+		n += sent
 	}
 	if err != nil {
 		// An unknown agent gives EIO as well.
@@ -117,7 +106,7 @@ func (d *charDevice) Send(packets []Packet) (n int, err error) {
 
 // write sends some of the packets. When it stops short, the next call starts at
 // the refused packet and so learns the reason.
-func (d *charDevice) write(fd int, packets []Packet) (n int, err error) {
+func (d *charDevice) write(packets []Packet) (n int, err error) {
 	buf, vec := d.out[:0], d.outVec[:len(packets)]
 	for i := range packets {
 		start := len(buf)
@@ -129,7 +118,7 @@ func (d *charDevice) write(fd int, packets []Packet) (n int, err error) {
 	}
 	defer clear(vec)
 
-	written, err := unix.Writev(fd, vec)
+	written, err := unix.Writev(d.file.fd, vec)
 	if errors.Is(err, unix.EINTR) {
 		return 0, nil
 	}
@@ -146,28 +135,22 @@ func (d *charDevice) Recv(packets []Packet) (n int, err error) {
 	if len(packets) == 0 {
 		return 0, d.fail("read", io.ErrShortBuffer, false)
 	}
-	if poll := d.raw.Read(func(fd uintptr) bool {
-		for n, err = d.read(fd, packets); errors.Is(err, unix.EINTR); {
-			n, err = d.read(fd, packets)
-		}
-		return !errors.Is(err, unix.EAGAIN)
-	}); poll != nil {
-		// With no deadline set, the poller fails only for a closed file or for
-		// EPOLLERR, which is how a removed device polls.
-		return 0, d.fail("read", poll, true)
-	}
+	err = d.file.read(func() (err error) {
+		n, err = d.read(packets)
+		return err
+	})
 	if err != nil {
 		return 0, d.fail("read", err, errors.Is(err, unix.EIO))
 	}
 	return n, nil
 }
 
-func (d *charDevice) read(fd uintptr, packets []Packet) (n int, err error) {
-	size, _, errno := unix.Syscall(unix.SYS_READV, fd, uintptr(unsafe.Pointer(&d.inVec)), uintptr(min(len(packets), maxBatch)))
+func (d *charDevice) read(packets []Packet) (n int, err error) {
+	size, _, errno := unix.Syscall(unix.SYS_READV, uintptr(d.file.fd), uintptr(unsafe.Pointer(&d.inVec)), uintptr(min(len(packets), maxBatch)))
 	switch errno {
 	case 0:
 	case unix.ENOSPC:
-		return d.readLong(fd, &packets[0])
+		return d.readLong(&packets[0])
 	default:
 		return 0, errno
 	}
@@ -186,12 +169,12 @@ func (d *charDevice) read(fd uintptr, packets []Packet) (n int, err error) {
 
 // readLong reads the RMPP message that did not fit. The kernel has filled in
 // its header, and put it back at the front of the queue.
-func (d *charDevice) readLong(fd uintptr, p *Packet) (int, error) {
+func (d *charDevice) readLong(p *Packet) (int, error) {
 	frame := p.Data[:cap(p.Data)]
 	if need := frameLength(d.in[:]); len(frame) < need {
 		frame = make([]byte, need)
 	}
-	size, err := unix.Read(int(fd), frame)
+	size, err := unix.Read(d.file.fd, frame)
 	if err != nil {
 		return 0, err
 	}
@@ -201,16 +184,18 @@ func (d *charDevice) readLong(fd uintptr, p *Packet) (int, error) {
 }
 
 func (d *charDevice) Close() error {
-	d.closed.Store(true)
-	return d.file.Close()
+	if err := d.file.close(); err != nil {
+		return &fs.PathError{Op: "close", Path: d.name, Err: err}
+	}
+	return nil
 }
 
 // fail wraps the error of an operation. gone says that it means a removed device.
 func (d *charDevice) fail(op string, err error, gone bool) error {
-	if d.closed.Load() {
+	if d.file.closed.Load() {
 		err = fs.ErrClosed
 	} else if gone {
 		err = fmt.Errorf("%w (%w)", ErrDeviceGone, err)
 	}
-	return &fs.PathError{Op: op, Path: d.file.Name(), Err: err}
+	return &fs.PathError{Op: op, Path: d.name, Err: err}
 }

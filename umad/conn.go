@@ -37,7 +37,9 @@ type Conn interface {
 	// that does not fit. Either n is positive or err is not nil.
 	Recv(packets []Packet) (n int, err error)
 
-	// Close releases the file and its agents, and unblocks Recv.
+	// Close releases the file and its agents, and unblocks Recv. It does not
+	// wait for another call in progress, which hung firmware may hold: the
+	// release then follows when that call ends.
 	Close() error
 }
 
