@@ -14,10 +14,13 @@ import (
 
 // A Machine plugs the adapters of a simulated fabric into the running kernel.
 //
-// Its process must not use those devices. The kernel holds a umad file's lock
-// while it waits for the simulator to answer a local SMP, and the runtime's
-// poller needs that lock.
+// It belongs in a process of its own: it plays the firmware, which has to go on
+// whatever becomes of the devices' users.
 type Machine struct {
+	// Sent, if not nil, sees each MAD that the kernel puts on a link. It must not
+	// keep the message.
+	Sent func(to umad.Address, m mad.Message)
+
 	mu       sync.Mutex
 	adapters map[string]*adapter
 }
@@ -25,11 +28,18 @@ type Machine struct {
 // Plug makes n a device of the given name. A planarized node also gets an SMI
 // device, unless smiName is empty.
 func (m *Machine) Plug(n *sim.Node, name, smiName string) error {
+	return m.plug(n, name, smiName, false)
+}
+
+// PlugVirtual makes n a virtual function, which has no SMI and requires a GRH.
+func (m *Machine) PlugVirtual(n *sim.Node, name string) error { return m.plug(n, name, "", true) }
+
+func (m *Machine) plug(n *sim.Node, name, smiName string, virtual bool) error {
 	driver, err := openDriver()
 	if err != nil {
 		return err
 	}
-	a := &adapter{machine: m, node: n, driver: driver}
+	a := &adapter{machine: m, node: n, driver: driver, virtual: virtual}
 	a.wire, err = n.Attach(a.receive)
 	if err != nil {
 		return errors.Join(err, driver.file.Close())
@@ -37,7 +47,7 @@ func (m *Machine) Plug(n *sim.Node, name, smiName string) error {
 	go driver.serve(a.handle)
 
 	info := n.Info()
-	id := identity{nodeGUID: wireGUID(info.NodeGUID), systemGUID: wireGUID(info.SystemImageGUID), ports: info.NumPorts}
+	id := identity{nodeGUID: wireGUID(info.NodeGUID), systemGUID: wireGUID(info.SystemImageGUID), ports: info.NumPorts, virtual: virtual}
 	copy(id.name[:], name)
 	copy(id.model[:], fmt.Sprint("MT", info.DeviceID))
 	copy(id.firmware[:], "1.0.0")
@@ -97,6 +107,16 @@ func (m *Machine) Changed() {
 	}
 }
 
+// Firmware returns the firmware of a device, or nil if it is not plugged in.
+func (m *Machine) Firmware(name string) *Firmware {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if a := m.adapters[name]; a != nil {
+		return &a.firmware
+	}
+	return nil
+}
+
 // hasLID reports whether the kernel, not the simulator, is the peer at a LID.
 func (m *Machine) hasLID(lid umad.LID) bool {
 	m.mu.Lock()
@@ -115,6 +135,8 @@ type adapter struct {
 	node      *sim.Node
 	wire      *sim.Wire
 	driver    *driverFile
+	virtual   bool
+	firmware  Firmware
 	transfers transfers
 }
 
@@ -122,13 +144,29 @@ func (a *adapter) close() error { return errors.Join(a.driver.close(), a.wire.Cl
 
 // handle takes a frame from the kernel.
 func (a *adapter) handle(f *frame) {
+	if f.kind != kindPacket {
+		call := *f
+		a.firmware.run(func() { a.answer(&call) })
+		return
+	}
+	m := mad.Message(f.data[:])
+	if a.machine.Sent != nil {
+		a.machine.Sent(f.address(), m)
+	}
+	if wire.IsRMPP(m) && !a.machine.hasLID(f.lid) {
+		a.transfers.acknowledge(f, a.driver.send)
+		return
+	}
+	a.driver.record(a.wire.Send(f.port, f.address(), m))
+	if m.Header().Method == mad.MethodSet {
+		a.machine.Changed()
+	}
+}
+
+// answer returns a call to the kernel with its result.
+func (a *adapter) answer(f *frame) {
+	changes := f.kind == kindIsSM || f.kind == kindLocal && mad.Message(f.data[:]).Header().Method == mad.MethodSet
 	switch f.kind {
-	case kindPacket:
-		if wire.IsRMPP(f.data[:]) && !a.machine.hasLID(f.lid) {
-			a.transfers.acknowledge(f, a.driver.send)
-			return
-		}
-		a.driver.record(a.wire.Send(f.port, f.address(), f.data[:]))
 	case kindQuery:
 		store(f, a.portState(f.port, f.qp == 0))
 		f.failed = false
@@ -140,9 +178,10 @@ func (a *adapter) handle(f *frame) {
 		a.node.Port(f.port).SetIsSM(f.data[0] != 0)
 		f.failed = false
 	}
-	if f.kind == kindIsSM || f.kind != kindQuery && mad.Message(f.data[:]).Header().Method == mad.MethodSet {
+	if changes {
 		a.machine.Changed()
 	}
+	a.driver.send(*f)
 }
 
 // receive takes a MAD from the fabric. Between two devices of the kernel, RMPP
@@ -176,6 +215,9 @@ func (a *adapter) portState(number uint8, smi bool) portState {
 			info.CapabilityMask = info.CapabilityMask&^umad.CapIsSM | umad.CapSMDisabled
 			rate = total
 		}
+	}
+	if a.virtual {
+		info.CapabilityMask |= umad.CapSMDisabled
 	}
 	s := portState{
 		gid: umad.NewGID(info.GIDPrefix, port.GUID()), capabilities: info.CapabilityMask,

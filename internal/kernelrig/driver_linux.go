@@ -24,7 +24,6 @@ func openDriver() (*driverFile, error) {
 }
 
 // serve passes each frame from the kernel to handle until the file is closed.
-// It returns a call to the kernel as handle left it.
 func (d *driverFile) serve(handle func(*frame)) {
 	defer close(d.done)
 	frames := make([]frame, 64)
@@ -36,9 +35,6 @@ func (d *driverFile) serve(handle func(*frame)) {
 		}
 		for i := range n / frameSize {
 			handle(&frames[i])
-			if frames[i].kind != kindPacket {
-				d.send(frames[i])
-			}
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"sync"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -45,6 +46,8 @@ type Lab struct {
 
 	mu       sync.Mutex
 	requests []mad.Message
+	watching bool
+	sent     []Sent
 }
 
 // The arguments and results of a Lab.
@@ -54,6 +57,10 @@ type (
 		Unconfigured bool
 	}
 	Plug struct{ Node, Device, SMI string }
+	Sent struct {
+		To  umad.Address
+		MAD mad.Message
+	}
 	Node struct {
 		LID            umad.LID
 		GUID, PortGUID umad.GUID
@@ -62,6 +69,7 @@ type (
 )
 
 func (l *Lab) Start(s Setup, _ *Done) (err error) {
+	l.machine.Sent = l.keep
 	l.fabric, err = sim.New(s.Tree, &sim.Options{Unconfigured: s.Unconfigured, RealTime: true})
 	return err
 }
@@ -70,6 +78,30 @@ func (l *Lab) Stop(Done, *Done) error { return l.machine.Close() }
 
 func (l *Lab) Plug(p Plug, _ *Done) error {
 	return l.machine.Plug(l.fabric.Node(p.Node), p.Device, p.SMI)
+}
+
+func (l *Lab) PlugVirtual(p Plug, _ *Done) error {
+	return l.machine.PlugVirtual(l.fabric.Node(p.Node), p.Device)
+}
+
+// Hang hangs the firmware of a device. In case that freezes the test, it resumes
+// by itself before the driver gives up.
+func (l *Lab) Hang(device string, _ *Done) error {
+	firmware := l.machine.Firmware(device)
+	firmware.Hang()
+	l.machine.Changed()
+	time.AfterFunc(25*time.Second, firmware.Resume)
+	return nil
+}
+
+func (l *Lab) Held(device string, calls *int) error {
+	*calls = l.machine.Firmware(device).Held()
+	return nil
+}
+
+func (l *Lab) Resume(device string, _ *Done) error {
+	l.machine.Firmware(device).Resume()
+	return nil
 }
 
 func (l *Lab) Unplug(device string, _ *Done) error { return l.machine.Unplug(device) }
@@ -110,6 +142,22 @@ func (l *Lab) Requests(_ Done, out *[]mad.Message) error {
 	defer l.mu.Unlock()
 	*out, l.requests = l.requests, nil
 	return nil
+}
+
+// Sent returns what the kernel has sent since the last call, and nothing at the first.
+func (l *Lab) Sent(_ Done, out *[]Sent) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	*out, l.sent, l.watching = l.sent, nil, true
+	return nil
+}
+
+func (l *Lab) keep(to umad.Address, m mad.Message) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.watching {
+		l.sent = append(l.sent, Sent{to, bytes.Clone(m)})
+	}
 }
 
 // A Change is something done to a fabric. Both processes number the changes
@@ -170,6 +218,7 @@ func (f *fabric) apply(c Change)          { call[Done](f, "Apply", c) }
 func (f *fabric) node(name string) Node   { return call[Node](f, "Node", name) }
 func (f *fabric) counts() sim.Counts      { return call[sim.Counts](f, "Counts", Done(true)) }
 func (f *fabric) record()                 { call[Done](f, "Record", Done(true)) }
+func (f *fabric) sent() []Sent            { return call[[]Sent](f, "Sent", Done(true)) }
 func (f *fabric) requests() []mad.Message { return call[[]mad.Message](f, "Requests", Done(true)) }
 
 // planarized is the built-in XDR fabric with small spines, since every port

@@ -63,6 +63,7 @@ type identity struct {
 	name, smiName, model, firmware [16]byte
 	description                    [64]byte
 	ports, planes                  uint8
+	virtual                        bool
 }
 
 func wireGUID(g umad.GUID) [8]byte { return [8]byte(binary.BigEndian.AppendUint64(nil, uint64(g))) }

@@ -2,6 +2,7 @@ package kernelrig
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path"
@@ -63,6 +64,39 @@ func TestSysfsMatchesTheSimulator(t *testing.T) {
 			}
 		})
 	}
+}
+
+// The kernel lists an adapter's umad devices under its PCI function, so one port
+// can be found without a look at all the others.
+func TestPortIsFoundUnderItsFunction(t *testing.T) {
+	startFabric(t, Setup{Tree: planarized()}, near, far)
+	devices, err := thisMachine.Devices()
+	if err != nil || len(devices) != 4 {
+		t.Fatalf("got %d devices, %v", len(devices), err)
+	}
+	for _, hidden := range []string{"class/infiniband_mad", "device/infiniband_mad"} {
+		host := &umad.Host{Sysfs: withoutFolder{os.DirFS("/sys"), hidden}}
+		for _, d := range devices {
+			for _, want := range d.Ports {
+				if got, err := host.Port(d.Name, want.Number); err != nil || got.UMAD != want.UMAD || got.UMAD == "" {
+					t.Errorf("%v, with no listing of %s: got %q, %v; want %q", want, hidden, got.UMAD, err, want.UMAD)
+				}
+			}
+		}
+	}
+}
+
+// withoutFolder is a file system in which folders of some name cannot be listed.
+type withoutFolder struct {
+	fs.FS
+	suffix string
+}
+
+func (w withoutFolder) ReadDir(name string) ([]fs.DirEntry, error) {
+	if strings.HasSuffix(name, w.suffix) {
+		return nil, fs.ErrNotExist
+	}
+	return fs.ReadDir(w.FS, name)
 }
 
 func TestPairing(t *testing.T) {

@@ -126,14 +126,18 @@ static int rig_process_mad(struct ib_device *dev, int flags, u32 port, const str
 
 static int rig_port_immutable(struct ib_device *dev, u32 port, struct ib_port_immutable *im)
 {
+	const struct identity *id = &adapter_of(dev)->id;
+
 	*im = (struct ib_port_immutable){
 		.gid_tbl_len = 1, .pkey_tbl_len = PKEYS, .max_mad_size = IB_MGMT_MAD_SIZE,
 		.core_cap_flags = RDMA_CORE_PORT_IBA_IB,
 	};
 	if (is_smi(dev))
 		im->core_cap_flags = RDMA_CORE_CAP_IB_MAD | RDMA_CORE_CAP_IB_SMI;
-	else if (adapter_of(dev)->id.planes)
+	else if (id->planes || id->virtual)
 		im->core_cap_flags &= ~RDMA_CORE_CAP_IB_SMI;
+	if (id->virtual)
+		im->core_cap_flags |= RDMA_CORE_CAP_IB_GRH_REQUIRED;
 	return 0;
 }
 
@@ -194,6 +198,7 @@ static struct ib_device *add_device(struct adapter *a, enum rdma_nl_dev_type typ
 	if (!dev)
 		return ERR_PTR(-ENOMEM);
 	dev->adapter = a;
+	dev->ib.dev.parent = &a->function->dev;
 	dev->ib.type = type;
 	dev->ib.node_type = RDMA_NODE_IB_CA;
 	dev->ib.node_guid = a->id.node_guid;
@@ -294,6 +299,11 @@ static int rig_open(struct inode *inode, struct file *file)
 
 	if (!a)
 		return -ENOMEM;
+	a->function = platform_device_register_simple("ibrig", PLATFORM_DEVID_AUTO, NULL, 0);
+	if (IS_ERR(a->function)) {
+		kfree(a);
+		return -ENOMEM;
+	}
 	a->changes = 1;
 	spin_lock_init(&a->lock);
 	init_waitqueue_head(&a->readable);
@@ -316,6 +326,7 @@ static int rig_release(struct inode *inode, struct file *file)
 	}
 	if (a->dev)
 		remove_device(&a->dev->ib);
+	platform_device_unregister(a->function);
 	list_for_each_entry_safe(o, next, &a->outgoing, node)
 		kfree(o);
 	kfree(a);

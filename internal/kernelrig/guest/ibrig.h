@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* frame_linux.go mirrors struct frame, struct identity and struct port_state. */
 #include <linux/kfifo.h>
+#include <linux/platform_device.h>
 #include <rdma/ib_mad.h>
 #include <rdma/ib_verbs.h>
 
@@ -34,6 +35,7 @@ struct identity {
 	char name[16], smi_name[16], model[16], firmware[16];
 	char description[IB_DEVICE_NODE_DESC_MAX];
 	u8 ports, planes;
+	u8 virtual; /* a virtual function has no queue pair 0, and requires a GRH */
 };
 
 struct port_state {
@@ -56,6 +58,7 @@ struct call {
 
 struct adapter {
 	struct identity id;
+	struct platform_device *function; /* stands for the PCI function in sysfs */
 	struct rig_device *dev;
 	wait_queue_head_t readable;
 	spinlock_t lock; /* guards the rest, and all queues of the adapter */

@@ -1,0 +1,48 @@
+package kernelrig
+
+import "sync"
+
+// Firmware runs the calls that the kernel makes to one adapter: local MADs, and
+// the queries behind sysfs. The adapter's links do not depend on it.
+type Firmware struct {
+	mu   sync.Mutex
+	hung bool
+	held []func()
+}
+
+// Hang holds every call until Resume. The driver fails a call after 30 seconds.
+func (f *Firmware) Hang() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.hung = true
+}
+
+// Held returns how many calls are waiting.
+func (f *Firmware) Held() int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.held)
+}
+
+// Resume answers the calls that were held, and later ones at once.
+func (f *Firmware) Resume() {
+	f.mu.Lock()
+	held := f.held
+	f.hung, f.held = false, nil
+	f.mu.Unlock()
+	for _, call := range held {
+		call()
+	}
+}
+
+func (f *Firmware) run(call func()) {
+	f.mu.Lock()
+	hung := f.hung
+	if hung {
+		f.held = append(f.held, call)
+	}
+	f.mu.Unlock()
+	if !hung {
+		call()
+	}
+}
