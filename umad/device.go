@@ -69,17 +69,6 @@ func (h *Host) Device(name string) (Device, error) {
 	return d, Partial("device "+name, d.holes()...)
 }
 
-// ManagesNVLink reports whether a device is one of the functions through which
-// an HGX board manages its NVLink switches. They look like InfiniBand adapters
-// but lead to no fabric, and reading their counters floods the kernel's log.
-//
-// The mark is in the device's vital product data, which only root can read.
-// For other users the answer is false.
-func (h *Host) ManagesNVLink(device string) bool {
-	vpd, _ := fs.ReadFile(h.sysfs(), path.Join(deviceClass, device, "device/vpd"))
-	return bytes.Contains(vpd, []byte("SMDL=SW_MNG"))
-}
-
 // isOmniPath tells Omni-Path devices, whose link_layer says InfiniBand, by
 // their driver.
 func (h *Host) isOmniPath(device string) bool {
