@@ -76,6 +76,17 @@ func TestHungSysfsOutlastsNoDeadline(t *testing.T) {
 	})
 }
 
+func TestLongTimeoutWaitsForSlowSysfs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h, firmware := planarizedHost(), make(chan struct{})
+		h.answer = succeed
+		pp := h.open(t, mad.Config{Timeout: time.Minute})
+		h.hung.Store(&firmware)
+		time.AfterFunc(10*time.Second, func() { close(firmware) })
+		must(t, pp.Get(t.Context(), mad.ToLID(9), counters(), 0))
+	})
+}
+
 func TestLocalRefusalIsExplained(t *testing.T) {
 	h := classicHost()
 	h.refuse = func(x *exchange) error { return syscall.EINVAL }

@@ -11,14 +11,15 @@ import (
 	"github.com/go-infiniband/ib/umad"
 )
 
-// sysfsPatience is the longest wait for a read of sysfs. Most of its files ask
+// sysfsPatience is the usual limit on a wait for sysfs. Most of its files ask
 // the firmware, which can hang for a minute.
 const sysfsPatience = 2 * time.Second
 
 // A sysfsRead is a read that runs once, on a goroutine of its own, so that its
 // callers can stop waiting for it.
 type sysfsRead[T any] struct {
-	read func() T
+	read     func() T
+	patience time.Duration // if longer than sysfsPatience
 
 	once   sync.Once
 	giveUp time.Time
@@ -29,7 +30,7 @@ type sysfsRead[T any] struct {
 // get starts the read if need be, and reports false if it does not end in time.
 func (r *sysfsRead[T]) get(ctx context.Context) (value T, ok bool) {
 	r.once.Do(func() {
-		r.giveUp, r.done = time.Now().Add(sysfsPatience), make(chan struct{})
+		r.giveUp, r.done = time.Now().Add(max(sysfsPatience, r.patience)), make(chan struct{})
 		go func() {
 			defer close(r.done)
 			r.value = r.read()
@@ -65,6 +66,7 @@ func (pp *PortPair) setLocal(port umad.Port) *localPort {
 	host := pp.cfg.Host
 	port.SMLID = cmp.Or(pp.cfg.SMLID, port.SMLID)
 	l := &localPort{Port: port, pkey: cmp.Or(pp.cfg.PKey, umad.DefaultPKey), read: time.Now()}
+	l.pkeys.patience = pp.cfg.Timeout // a request fails without the table
 	l.pkeys.read = func() []umad.PKey {
 		table, _ := host.PKeys(port) // the part that could be read is still of use
 		return table
