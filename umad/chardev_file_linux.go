@@ -5,9 +5,15 @@ import (
 	"io/fs"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
+
+// closePatience is the longest wait for the kernel to close a file. It first
+// finishes the port's pending work, which can be a delivery to another file that
+// hung firmware has locked, even in another process.
+const closePatience = 250 * time.Millisecond
 
 // A deviceFile is the descriptor of a umad device, and the rules for using it.
 //
@@ -18,7 +24,7 @@ import (
 //   - The file is no [os.File]. The runtime's poller would sleep in it too, at
 //     times with the world stopped.
 //   - Callers wait for their turn here, where close can wake them.
-//   - Polling is left to a goroutine that nobody has to wait for.
+//   - Polling and closing are left to goroutines that nobody has to wait for.
 type deviceFile struct {
 	fd   int
 	wake int // an eventfd that ends the poll
@@ -122,11 +128,17 @@ func (f *deviceFile) close() error {
 	close(f.closing)
 	one := [8]byte{1} // any count will do, so byte order does not matter
 	_, err := unix.Write(f.wake, one[:])
+	released := make(chan error, 1)
+	go func() { released <- f.release() }()
 	if f.mayHang.Load() {
-		go func() { _ = f.release() }() // the device reports no error on closing
 		return err
 	}
-	return errors.Join(err, f.release())
+	select {
+	case releaseErr := <-released:
+		return errors.Join(err, releaseErr)
+	case <-time.After(closePatience):
+		return err
+	}
 }
 
 // release closes the descriptors once no call is using their numbers.

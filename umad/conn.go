@@ -38,8 +38,8 @@ type Conn interface {
 	Recv(packets []Packet) (n int, err error)
 
 	// Close releases the file and its agents, and unblocks Recv. It does not
-	// wait for another call in progress, which hung firmware may hold: the
-	// release then follows when that call ends.
+	// wait for another call in progress, nor for hung firmware: the release
+	// then follows when they end.
 	Close() error
 }
 

@@ -82,7 +82,7 @@ func (f *fabric) checkOne(t *testing.T, c check) {
 		return
 	}
 	if diff := firstDifference(c.reduce(want.Stdout), c.reduce(got.Stdout)); !c.sets && (diff != "" || got.Stdout == "") {
-		t.Errorf("the output is empty, or differs from rdma-core's %s", diff)
+		t.Errorf("the output is empty, or differs from rdma-core's %s\n%.300s%.300s", diff, want.Stderr, got.Stderr)
 	}
 	if request := c.lastRequest(requests); (c.sets || c.sameRequest) && (request == nil || !bytes.Equal(request, wantRequest)) {
 		t.Errorf("the request differs:\nrdma-core %x\nours      %x", bytes.TrimRight(wantRequest, "\x00"), bytes.TrimRight(request, "\x00"))

@@ -67,7 +67,9 @@ func echo() error {
 	defer l.Close()
 	go func() {
 		if server, err := l.Accept(); err == nil {
-			_, _ = io.CopyN(server, server, 1) // the client notices a failure
+			b := make([]byte, 1) // io.Copy would leave a pipe in a pool
+			n, _ := server.Read(b)
+			_, _ = server.Write(b[:n]) // the client notices a failure
 			_ = server.Close()
 		}
 	}()
@@ -147,7 +149,7 @@ func TestHungFirmwareUnderAConn(t *testing.T) {
 			queued = inBackground(func() error { return send(conn, directed(agent, patience, 1)) })
 			return errors.Join(send(other, directed(otherAgent, patience, 1)), recv(other))
 		}, nil},
-		step{"closing the other file", other.Close, nil},
+		step{"closing the other file, which the kernel holds up too", other.Close, nil},
 		step{"Close", conn.Close, nil},
 		step{"Recv", received, fs.ErrClosed},
 		step{"a Send behind the held one", func() error { return queued() }, fs.ErrClosed},

@@ -83,10 +83,10 @@ func TestPortThatRequiresAGRH(t *testing.T) {
 	call[Done](f, "PlugVirtual", near)
 	checkLeaks(t)
 	f.apply(countErrors)
-	host3 := f.node("host3")
+	sm, host3 := f.node("host0"), f.node("host3")
 	gids := map[umad.LID]umad.GID{
-		f.node("host0").LID: umad.NewGID(umad.DefaultSubnetPrefix, 0x0200000000000002), // the SA's, wherever it runs
-		host3.LID:           umad.NewGID(umad.DefaultSubnetPrefix, host3.PortGUID),
+		sm.LID:    umad.NewGID(umad.DefaultSubnetPrefix, 0x0200000000000002), // the SA's, wherever it runs
+		host3.LID: umad.NewGID(umad.DefaultSubnetPrefix, host3.PortGUID),
 	}
 
 	// Each case has a new pair, which has yet to learn what the port requires.
@@ -137,7 +137,11 @@ func TestPortThatRequiresAGRH(t *testing.T) {
 			run(t, openPair(t, patient()))
 			// The simulator delivers by LID alone, where a real port looks at the GID.
 			for _, s := range f.sent() {
-				if want := gids[s.To.LID]; s.To.GRH.GID != want {
+				want := gids[s.To.LID]
+				if s.MAD.Header().Method.IsResponse() {
+					want = umad.NewGID(umad.DefaultSubnetPrefix, sm.PortGUID) // where the Report came from
+				}
+				if s.To.GRH.GID != want {
 					t.Errorf("%v went to LID %v with GID %v, want %v", s.MAD, s.To.LID, s.To.GRH.GID, want)
 				}
 			}
