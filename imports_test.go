@@ -39,6 +39,7 @@ var layers = [][]string{
 	{"internal/samask", "mad"},
 	{"smp", "mad/bulk", "mad/trap", "internal/planes"},
 	{"sa", "internal/readback", "internal/samask", "mad/trap"},
+	{"mad/capture", "sa", "mad/cc"},
 	{"dr", "smp"},
 	{"discover", "dr", "sa", "internal/nodename", "internal/vote"},
 	{"discover/topofile", "discover"},

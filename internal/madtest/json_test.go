@@ -71,7 +71,7 @@ var refusing = []any{mad.Message{1}, mad.Raw{}, mad.Query{}, umad.Packet{}, smp.
 func TestEveryValueTypeIsTested(t *testing.T) {
 	// These hold functions, devices or live state.
 	tested := strings.Fields(`umad.Host mad.Batch mad.Config mad.KeyTable mad.Exchange mad.HandlerFunc mad.Listener mad.PortPair mad.Request
-		cc.Client mlx.Client ping.Client bulk.Job sa.Client sa.Subscription smp.Client`)
+		cc.Client mlx.Client ping.Client bulk.Job sa.Client sa.Subscription smp.Client capture.Recorder capture.Replay`)
 	for _, typ := range valueTypes() {
 		name, _, _ := strings.Cut(typ.String(), "[")
 		tested = append(tested, name)

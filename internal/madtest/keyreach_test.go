@@ -79,6 +79,7 @@ func (r *keyReach) path(p printing) (string, bool) {
 func isHandle(name string) bool {
 	return slices.Contains([]string{
 		"mad.PortPair", "mad.Batch", "sa.Subscription", "discover.Fabric", "sim.Fabric", "sim.Node", "sim.Port", "sim.Wire",
+		"capture.Recorder", "capture.Replay",
 	}, name)
 }
 
