@@ -249,12 +249,7 @@ func nodeChanges(a, b *Node) (kinds ChangeKind) {
 	if (a.Known & b.Known).Has(KnownDescription) && a.Description != b.Description {
 		kinds |= DescriptionChanged
 	}
-	// A file that lacks a node's record shows only the highest port in use.
-	fewer, more := a, b
-	if a.Info.NumPorts > b.Info.NumPorts {
-		fewer, more = b, a
-	}
-	if a.Info.NumPorts != b.Info.NumPorts && (fewer.Known.Has(KnownIDs) || !more.Known.Has(KnownIDs)) {
+	if a.lacksPort(b.Info.NumPorts) || b.lacksPort(a.Info.NumPorts) {
 		kinds |= NumPortsChanged
 	}
 	return kinds

@@ -73,7 +73,9 @@ func TestDiff(t *testing.T) {
 func TestDiffOfNodesThatChangeShape(t *testing.T) {
 	one := func(kind umad.NodeType, ports uint8, portGUID umad.GUID) *discover.Fabric {
 		s := sketch{t: t}
-		s.port(s.node(kind, ports, "n"), 1).GUID = portGUID
+		n := s.node(kind, ports, "n")
+		n.Known |= discover.KnownIDs
+		s.port(n, 1).GUID = portGUID
 		return s.fabric()
 	}
 	want := []string{"n: ports was 1, is 2", "n port 1: guid was 0x0000000000000001, is 0x0000000000000002"}

@@ -47,8 +47,7 @@ func deviceBehind(p *discover.Port) device {
 }
 
 // unsurePlanes returns the planes in which f may lack a port or a link, because
-// of a hole or a hop limit. Plane 0 is any plane, or a classic fabric. A topology
-// file lists only linked ports, so there a port that is missing is down.
+// of a hole or a hop limit. Plane 0 is any plane, or a classic fabric.
 func unsurePlanes(f *discover.Fabric) map[uint8]bool {
 	unsure := map[uint8]bool{}
 	if f.Stopped != nil {
@@ -62,11 +61,10 @@ func unsurePlanes(f *discover.Fabric) map[uint8]bool {
 		}
 	}
 	for n := range f.Nodes() {
-		scanned := n.Known.Has(discover.KnownPath)
 		for i := range n.Info.NumPorts {
-			if p := n.Port(i + 1); p == nil && scanned && n.IsSwitch() {
+			if p := n.Port(i + 1); p == nil && n.IsSwitch() {
 				unsure[n.Plane()] = true
-			} else if p != nil && p.Peer == nil && (p.IsUp() || scanned && !p.IsDown()) {
+			} else if p != nil && p.Peer == nil && !p.IsDown() {
 				unsure[p.Plane()] = true
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/discover/health"
 	"github.com/go-infiniband/ib/discover/sim"
 	"github.com/go-infiniband/ib/discover/topofile"
 	"github.com/go-infiniband/ib/internal/testenv"
@@ -305,4 +306,30 @@ func FuzzReadNotes(f *testing.F) {
 		f.Add(fixture(name))
 	}
 	f.Fuzz(fuzzRead)
+}
+
+// Whatever the center and the limit, a saved scan claims no more than the scan did.
+func TestHopLimitedScansClaimNoLoss(t *testing.T) {
+	for _, tree := range []sim.FatTree{sim.NDR(), sim.XDR()} {
+		fab, pp := sim.Open(t, tree)
+		fab.Node("host2").Port(1).Cut()
+		c := smp.New(pp)
+		whole := must(discover.Scan(t.Context(), c, nil))
+		for _, center := range []mad.Addr{{}, mad.ToLID(fab.Node("host3").LID()), mad.ToPath(mad.NewPath(1))} {
+			for hops := 1; hops <= 3; hops++ {
+				near, _ := discover.Scan(t.Context(), c, &discover.Options{From: center, Hops: hops})
+				for format, write := range formats {
+					before, after := readAny(t, written(t, write, whole)), readAny(t, written(t, write, near))
+					for _, change := range discover.Diff(before, after) {
+						if change.Kind != discover.Unreachable {
+							t.Errorf("%d hops from %v as %s: %v", hops, center, format, change)
+						}
+					}
+					if got, want := len(health.Inspect(after)), len(health.Inspect(near)); got > want {
+						t.Errorf("%d hops from %v as %s: %d findings, want %d: %v", hops, center, format, got, want, health.Inspect(after)[0])
+					}
+				}
+			}
+		}
+	}
 }
