@@ -36,6 +36,7 @@ var layers = [][]string{
 	{"mad/trap", "mad"},
 	{"speed", "mad"},
 	{"internal/planes", "speed"},
+	{"internal/sysfs", "speed"},
 	{"internal/samask", "mad"},
 	{"smp", "mad/bulk", "mad/trap", "internal/planes"},
 	{"sa", "internal/readback", "internal/samask", "mad/trap"},
@@ -44,8 +45,8 @@ var layers = [][]string{
 	{"discover", "dr", "sa", "internal/nodename", "internal/vote"},
 	{"discover/topofile", "discover"},
 	{"discover/health", "discover", "mad/perf"},
-	{"discover/sim", "discover/topofile", "discover/health", "mad/cc", "mad/mlx", "mad/ping"},
-	{"discover/sim/ibsim", "speed"},
+	{"discover/sim", "internal/sysfs", "discover/topofile", "discover/health", "mad/cc", "mad/mlx", "mad/ping"},
+	{"discover/sim/ibsim", "internal/sysfs"},
 }
 
 func mayImport(from, to string) bool {

@@ -85,7 +85,8 @@ func answer(ctx context.Context, h Handler, q *Query) (reply Message, failure er
 	if v := reflect.ValueOf(attr); !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil() {
 		attr = new(Raw)
 	}
-	if reply, err = q.reply(attr, status); err != nil {
+	reply, err = q.reply(attr, status)
+	if err != nil {
 		reply, _ = q.reply(new(Raw), StatusInvalidValue)
 		failure = err
 	}

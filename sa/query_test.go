@@ -2,7 +2,6 @@ package sa
 
 import (
 	"errors"
-	"math"
 	"reflect"
 	"strings"
 	"testing"
@@ -102,11 +101,6 @@ func TestRateText(t *testing.T) {
 		text, _ := Rate(code).MarshalText()
 		if err := back.UnmarshalText(text); err != nil || back != Rate(code) {
 			t.Errorf("rate %d became %q, then %d (%v)", code, text, back, err)
-		}
-	}
-	for limit, want := range map[float64]string{0: "unknown(0)", 2.5: "2.5 Gb/s", 56.25: "56 Gb/s", 800: "800 Gb/s", math.Inf(1): "1200 Gb/s"} {
-		if got := RateAtMost(limit).String(); got != want {
-			t.Errorf("RateAtMost(%v) = %s, want %s", limit, got, want)
 		}
 	}
 	if err := new(Selector).UnmarshalText([]byte("about")); err == nil {

@@ -44,18 +44,6 @@ var gbps = [...]float64{
 	Rate168: 168, Rate200: 200, Rate300: 300, Rate400: 400, Rate600: 600, Rate800: 800, Rate1200: 1200,
 }
 
-// RateAtMost returns the fastest rate that does not exceed limit Gb/s, or zero
-// if all do.
-func RateAtMost(limit float64) Rate {
-	var best Rate
-	for r, v := range gbps {
-		if v <= limit && v > gbps[best] {
-			best = Rate(r)
-		}
-	}
-	return best
-}
-
 // Gbps returns r in Gb/s, or 0 for an unknown code.
 func (r Rate) Gbps() float64 {
 	if int(r) >= len(gbps) {

@@ -56,7 +56,7 @@ func TestProtectedFabric(t *testing.T) {
 }
 
 func TestKeyFilesAsSaved(t *testing.T) {
-	got, err := smp.ReadKeyFiles(keyFiles("\ufeff0x0a 0x1F\r\n\r\n# spare\r\n\t0x0b\t32\n", "0x0a:1 0x0b:200\n\n"))
+	got, err := smp.ReadKeyFiles(keyFiles("\ufeff0x0a 0x1F\r\n\r\n# spare\r\t0x0b\t32\n", "0x0a:1 0x0b:200\n\n"))
 	check(t, err)
 	a, b := smp.LinkEnd{GUID: 0xa, Port: 1}, smp.LinkEnd{GUID: 0xb, Port: 200}
 	want := &smp.PortKeys{Keys: map[umad.GUID]mad.Key{0xa: 31, 0xb: 32}, Neighbors: map[smp.LinkEnd]smp.LinkEnd{a: b, b: a}}

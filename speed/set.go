@@ -47,7 +47,8 @@ func unmarshal[T any](dst *T, text []byte, zeroName string, parse func(string) (
 	var v T
 	if string(text) != zeroName {
 		var err error
-		if v, err = parse(string(text)); err != nil {
+		v, err = parse(string(text))
+		if err != nil {
 			return err
 		}
 	}

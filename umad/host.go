@@ -1,7 +1,6 @@
 package umad
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -9,8 +8,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-
-	"github.com/go-infiniband/ib/internal/text"
 )
 
 const (
@@ -150,84 +147,4 @@ func (h *Host) list(dir string) ([]string, error) {
 	}
 	slices.SortFunc(names, compareNatural)
 	return names, nil
-}
-
-// compareNatural orders runs of digits by value, so mlx5_2 precedes mlx5_10.
-func compareNatural(a, b string) int {
-	const digits = "0123456789"
-	for x, y := a, b; x != "" && y != ""; {
-		restX, restY := strings.TrimLeft(x, digits), strings.TrimLeft(y, digits)
-		var c int
-		if restX == x || restY == y {
-			c, restX, restY = cmp.Compare(x[0], y[0]), x[1:], y[1:]
-		} else {
-			m := strings.TrimLeft(x[:len(x)-len(restX)], "0")
-			n := strings.TrimLeft(y[:len(y)-len(restY)], "0")
-			c = cmp.Or(cmp.Compare(len(m), len(n)), cmp.Compare(m, n))
-		}
-		if c = cmp.Or(c, compareBool(restX != "", restY != "")); c != 0 {
-			return c
-		}
-		x, y = restX, restY
-	}
-	return cmp.Compare(a, b)
-}
-
-// compareBool orders false before true.
-func compareBool(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case b:
-		return -1
-	}
-	return 1
-}
-
-// A reader reads the values of one sysfs directory and collects their errors.
-type reader struct {
-	fsys   fs.FS
-	dir    string
-	absent Absent
-}
-
-func (h *Host) reader(dir string) *reader { return &reader{fsys: h.sysfs(), dir: dir} }
-
-// value returns the parsed content of a file, or records why it cannot and
-// returns zero.
-func value[T any](r *reader, file File, parse func(string) (T, error)) T {
-	v, err := readFile(r.fsys, path.Join(r.dir, string(file)), parse)
-	if err != nil {
-		r.absent.add(file, err)
-	}
-	return v
-}
-
-func readFile[T any](fsys fs.FS, name string, parse func(string) (T, error)) (zero T, _ error) {
-	data, err := fs.ReadFile(fsys, name)
-	if err != nil {
-		return zero, err
-	}
-	v, err := parse(strings.TrimSuffix(string(data), "\n"))
-	if err != nil {
-		return zero, &fs.PathError{Op: "parse", Path: name, Err: err}
-	}
-	return v, nil
-}
-
-func verbatim(s string) (string, error) { return s, nil }
-
-func printable(s string) (string, error) { return text.Escape(s), nil }
-
-// number parses "7", "0x7" and the "4: ACTIVE" of an enumeration.
-func number[T ~uint8 | ~uint16 | ~uint32 | ~uint64](s string) (T, error) {
-	if strings.HasPrefix(s, "N/A") {
-		return 0, fmt.Errorf("%w: %q", errNoValue, s)
-	}
-	digits, _, _ := strings.Cut(s, ":")
-	v, ok := text.ParseUint[T](digits)
-	if !ok {
-		return 0, fmt.Errorf("unexpected value %q", s)
-	}
-	return v, nil
 }

@@ -115,7 +115,8 @@ func (c *conn) Recv(packets []umad.Packet) (int, error) {
 		packets[i] = p
 	}
 	clear(queued[:n])
-	if c.head += n; 2*c.head >= len(c.queue) {
+	c.head += n
+	if 2*c.head >= len(c.queue) {
 		c.queue, c.head = slices.Delete(c.queue, 0, c.head), 0
 	}
 	return n, nil

@@ -79,7 +79,8 @@ func New[T Topology](topology T, opts *Options) (*Fabric, error) {
 	source, isGraph := any(topology).(*discover.Fabric)
 	if !isGraph {
 		var err error
-		if source, err = any(topology).(FatTree).build(); err != nil {
+		source, err = any(topology).(FatTree).build()
+		if err != nil {
 			return nil, fmt.Errorf("sim: fat tree: %w", err)
 		}
 	}

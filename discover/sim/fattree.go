@@ -89,7 +89,8 @@ func (t FatTree) withDefaults() (FatTree, error) {
 	if t.Planes > 1 {
 		t.Rate.Speed = cmp.Or(t.Rate.Speed, speed.XDR)
 	}
-	if t.Rate.Speed = cmp.Or(t.Rate.Speed, speed.NDR); !t.Rate.IsValid() {
+	t.Rate.Speed = cmp.Or(t.Rate.Speed, speed.NDR)
+	if !t.Rate.IsValid() {
 		return t, fmt.Errorf("invalid Rate %v", t.Rate)
 	}
 	if total := speed.Width(t.Planes) * t.Rate.Width; !total.IsValid() {
@@ -140,7 +141,8 @@ func (t FatTree) build() (*discover.Fabric, error) {
 	hosts := leaves.count * t.HostsPerLeaf
 	b := &treeBuilder{FatTree: t, nextLID: umad.LID(hosts+1) << t.LMC}
 	for _, l := range []*level{&leaves, &spines, &cores} {
-		if b.addLevel(l); b.err != nil {
+		b.addLevel(l)
+		if b.err != nil {
 			return nil, b.err
 		}
 	}

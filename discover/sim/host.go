@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/go-infiniband/ib/internal/sysfs"
 	"github.com/go-infiniband/ib/umad"
 )
 
@@ -41,7 +42,7 @@ func (f *Fabric) Host(nodes ...*Node) *umad.Host {
 			add(device{name: "smi" + strconv.Itoa(i), node: n, ports: slices.Collect(n.externalPorts()), smi: true})
 		}
 	}
-	return &umad.Host{Sysfs: liveFS{f, m.sysfs()}, Open: m.open}
+	return &umad.Host{Sysfs: lockedFS{f, sysfs.New(m.sysfsDevices)}, Open: m.open}
 }
 
 type machine struct {
@@ -64,14 +65,6 @@ func (d *device) present() bool {
 
 // aggregated reports whether d is the parent of an SMI device, without a queue pair 0.
 func (d *device) aggregated() bool { return d.node.planarized && !d.smi }
-
-// number returns the number that the device gives a port.
-func (d *device) number(p *Port) string {
-	if d.aggregated() {
-		return "1"
-	}
-	return strconv.Itoa(int(p.number))
-}
 
 func (m *machine) open(name string) (umad.Conn, error) {
 	m.fab.lock()

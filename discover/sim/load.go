@@ -135,7 +135,8 @@ func (p *Port) loadManagement(node *discover.Node, best speed.Rate) {
 func (p *Port) loadLink(from *discover.Port, best speed.Rate) {
 	if from != nil && from.Known.Has(discover.KnownPortInfo) {
 		management := p.info
-		if p.info = from.Info; p.end() == p {
+		p.info = from.Info
+		if p.end() == p {
 			copyManagement(&p.info, &management)
 		}
 		if from.Mlnx != nil {
@@ -191,7 +192,8 @@ func (f *Fabric) configure(saved map[umad.GUID]smp.LFT) error {
 		if !end.inService() {
 			continue
 		}
-		if f.assignLID(end); !end.info.LID.IsUnicast() {
+		f.assignLID(end)
+		if !end.info.LID.IsUnicast() {
 			return fmt.Errorf("no LID is left for %q port %d", end.node.desc, end.number)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-infiniband/ib/internal/sysfs"
 	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/mad"
 )
@@ -58,7 +59,7 @@ func (f *Fabric) KeyFiles() fs.FS {
 		}
 		return text.String(), nil
 	}
-	return liveFS{f, folder(".", entry{name: "guid2mkey", read: keys}, entry{name: "neighbors", read: neighbors})}
+	return lockedFS{f, sysfs.Files(map[string]func() (string, error){"guid2mkey": keys, "neighbors": neighbors})}
 }
 
 // checkMKey reports whether an end port serves an SMP. A violation starts the

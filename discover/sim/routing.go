@@ -119,7 +119,8 @@ func (r *routing) distancesTo(d int32) []uint8 {
 		for hops, growing := uint8(0), true; growing && hops < unreachable; hops++ {
 			growing = false
 			for s, reached := range front {
-				if reached &^= seen[s]; reached == 0 {
+				reached &^= seen[s]
+				if reached == 0 {
 					continue
 				}
 				growing = true

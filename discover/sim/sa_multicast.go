@@ -131,7 +131,8 @@ func (r *saRequest) join() (mad.Attribute, error) {
 	g := r.f.saGroup(want.MGID)
 	created := g == nil
 	if created {
-		if g, err = r.planGroup(want); err != nil {
+		g, err = r.planGroup(want)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -189,7 +190,7 @@ func (r *saRequest) planGroup(want *sa.MCMemberRecord) (*group, error) {
 		narrow(true, want.MTUSelector, want.MTU, &have.MTU, mtuOrder)
 	}
 	if r.selects(samask.MemberRate) {
-		have.Rate = sa.RateAtMost(r.f.listedByGID(want.PortGID).accessGbps())
+		have.Rate = rateAtMost(r.f.listedByGID(want.PortGID).accessGbps())
 		narrow(true, want.RateSelector, want.Rate, &have.Rate, sa.Rate.Gbps)
 	}
 	if r.selects(samask.MemberLifeTime) && want.PacketLifeTimeSelector == sa.Exactly {

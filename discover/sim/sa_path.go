@@ -161,7 +161,7 @@ func measurePath(from, to *Port, dlid umad.LID) (mad.MTU, sa.Rate) {
 	if total == 0 {
 		total = min(from.accessGbps(), to.accessGbps())
 	}
-	return max(mtu, mad.MTU256), cmp.Or(sa.RateAtMost(total), sa.Rate2_5)
+	return max(mtu, mad.MTU256), cmp.Or(rateAtMost(total), sa.Rate2_5)
 }
 
 // accessGbps returns the rate of an adapter's port, or of a switch's best link.
@@ -183,4 +183,15 @@ func (p *Port) nominalGbps() float64 {
 		return rate.SignalGbps()
 	}
 	return rate.DataGbps()
+}
+
+// rateAtMost returns the fastest rate that does not exceed limit Gb/s, or zero
+// if all do.
+func rateAtMost(limit float64) (best sa.Rate) {
+	for r := range sa.Rate(1 << 6) { // the field's width
+		if r.Gbps() <= limit && r.Gbps() > best.Gbps() {
+			best = r
+		}
+	}
+	return best
 }

@@ -186,7 +186,8 @@ func (r *smpRequest) mlnxExtPortInfo() mad.Status {
 	}
 	var status mad.Status
 	var want mad.MlnxExtPortInfo
-	if want.Decode(r.data); r.set && want.StateChangeEnable&1 != 0 {
+	want.Decode(r.data)
+	if r.set && want.StateChangeEnable&1 != 0 {
 		if want.LinkSpeedEnabled&^p.mlnx.LinkSpeedSupported != 0 {
 			status = mad.StatusInvalidValue
 		} else {

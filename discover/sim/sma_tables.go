@@ -145,7 +145,8 @@ func (r *smpRequest) vlArbitrationTable() mad.Status {
 	if block%2 == 0 {
 		size -= len(table.Entries)
 	}
-	if size = min(size, len(table.Entries)); size <= 0 {
+	size = min(size, len(table.Entries))
+	if size <= 0 {
 		return mad.StatusInvalidValue
 	}
 	if r.set {
@@ -174,7 +175,8 @@ func (r *smpRequest) switchInfo() mad.Status {
 	have := &r.at.node.sw.info
 	var status mad.Status
 	var want mad.SwitchInfo
-	switch want.Decode(r.data); {
+	want.Decode(r.data)
+	switch {
 	case !r.set:
 	case uint16(want.LinearFDBTop) >= have.LinearFDBCap && want.LinearFDBTop != have.LinearFDBTop:
 		status = mad.StatusInvalidValue

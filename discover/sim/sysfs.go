@@ -2,172 +2,94 @@ package sim
 
 import (
 	"fmt"
-	"maps"
-	"slices"
-	"strconv"
+	"io/fs"
 	"strings"
-	"syscall"
 
+	"github.com/go-infiniband/ib/internal/sysfs"
+	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/speed"
 	"github.com/go-infiniband/ib/umad"
 )
 
-// sysfs returns the part of /sys that concerns InfiniBand.
-func (m *machine) sysfs() entry {
-	return folder(".", folder("class",
-		entry{name: "infiniband", list: m.deviceFolders},
-		entry{name: "infiniband_mad", list: m.umadFolders},
-	))
+// A lockedFS opens its files with the fabric locked.
+type lockedFS struct {
+	fab *Fabric
+	fs  fs.FS
 }
 
-func (m *machine) deviceFolders() (list []entry) {
+func (l lockedFS) Open(name string) (fs.File, error) {
+	l.fab.lock()
+	defer l.fab.unlock()
+	return l.fs.Open(name)
+}
+
+func (m *machine) sysfsDevices() (list []sysfs.Device) {
 	for i := range m.devices {
 		if d := &m.devices[i]; d.present() {
-			list = append(list, entry{name: d.name, list: d.files})
+			list = append(list, d.sysfsDevice())
 		}
 	}
 	return list
 }
 
-func (m *machine) umadFolders() []entry {
-	list := []entry{textFile("abi_version", "5")}
-	for i := range m.devices {
-		if d := &m.devices[i]; d.present() {
-			list = append(list, d.umadFolders()...)
-		}
-	}
-	return list
-}
-
-// adapterFolder stands for the PCI function, under which the kernel puts the
-// umad devices.
-func (d *device) adapterFolder() entry {
-	return folder("device", entry{name: "infiniband_mad", list: d.umadFolders})
-}
-
-func (d *device) umadFolders() (list []entry) {
-	for i, p := range d.ports {
-		number := strconv.Itoa(d.firstUMAD + i)
-		files := []entry{textFile("ibdev", d.name), textFile("port", d.number(p))}
-		list = append(list, folder("umad"+number, files...))
-		if !d.aggregated() {
-			list = append(list, folder("issm"+number, files...))
-		}
-	}
-	return list
-}
-
-// The kernel's names, by value.
-const (
-	nodeTypeNames  = "<unknown> CA switch router"
-	stateNames     = "NOP DOWN INIT ARMED ACTIVE ACTIVE_DEFER"
-	physStateNames = "<unknown> Sleep Polling Disabled PortConfigurationTraining LinkUp LinkErrorRecovery"
-)
-
-func enumText[T ~uint8](v T, names string) string {
-	name := "<unknown>"
-	if list := strings.Fields(names); int(v) < len(list) {
-		name = list[v]
-	}
-	return fmt.Sprintf("%d: %s", uint8(v), name)
-}
-
-func groupedHex(v uint64) string {
-	return fmt.Sprintf("%04x:%04x:%04x:%04x", v>>48, v>>32&0xffff, v>>16&0xffff, v&0xffff)
-}
-
-// formatted returns a file that is formatted when it is read.
-func formatted[T any](name, format string, value T) entry {
-	return entry{name: name, read: func() (string, error) { return fmt.Sprintf(format, value), nil }}
-}
-
-func (d *device) files() []entry {
-	info := &d.node.info
-	desc := d.node.desc.Text()
+func (d *device) sysfsDevice() sysfs.Device {
+	info, desc := &d.node.info, d.node.desc.Text()
 	if host, _, found := strings.Cut(desc, " "); d.smi && found {
 		desc = host + " " + d.name
 	}
-	ports := make([]entry, len(d.ports))
+	ports := make([]sysfs.Port, len(d.ports))
 	for i, p := range d.ports {
-		ports[i] = entry{name: d.number(p), list: func() []entry { return d.portFiles(p) }}
+		ports[i] = d.sysfsPort(p, d.firstUMAD+i)
 	}
-	return []entry{
-		textFile("node_type", enumText(info.NodeType, nodeTypeNames)),
-		textFile("node_guid", groupedHex(uint64(info.NodeGUID))),
-		textFile("sys_image_guid", groupedHex(uint64(info.SystemImageGUID))),
-		textFile("node_desc", desc),
-		textFile("fw_ver", "1.0.0"),
-		formatted("hca_type", "MT%d", info.DeviceID),
-		formatted("hw_rev", "%x", info.Revision),
-		textFile("board_id", "SIM_0000000001"),
-		folder("ports", ports...),
-		d.adapterFolder(),
-	}
+	return sysfs.Device{Name: d.name, Info: info, Ports: ports, Texts: map[umad.File]string{
+		umad.FileDescription: desc,
+		umad.FileFirmware:    "1.0.0",
+		umad.FileModel:       fmt.Sprintf("MT%d", info.DeviceID),
+		umad.FileHardware:    fmt.Sprintf("%x", info.Revision),
+		umad.FileBoardID:     "SIM_0000000001",
+	}}
 }
 
-// portFiles shows the end port on every plane, as the driver does. Only the
+// sysfsPort shows the end port on every plane, as the driver does. Only the
 // rate and the counters are the plane's own.
-func (d *device) portFiles(p *Port) []entry {
-	end := p.end()
-	info := end.portInfo()
-	caps := info.CapabilityMask
-	switch {
-	case d.smi:
-		caps &^= umad.CapCommunicationManagement
-	case d.aggregated():
-		caps = caps&^umad.CapIsSM | umad.CapSMDisabled
+func (d *device) sysfsPort(p *Port, umadNumber int) sysfs.Port {
+	end, number := p.end(), p.number
+	if d.aggregated() {
+		number = 1
 	}
-	return []entry{
-		{name: "state", read: func() (string, error) { return enumText(info.PortState, stateNames), nil }},
-		{name: "phys_state", read: func() (string, error) { return enumText(info.PortPhysicalState, physStateNames), nil }},
-		formatted("lid", "%#x", uint16(info.LID)),
-		formatted("lid_mask_count", "%d", info.LMC),
-		formatted("sm_lid", "%#x", uint16(info.MasterSMLID)),
-		formatted("sm_sl", "%d", info.MasterSMSL),
-		formatted("cap_mask", "0x%08x", uint32(caps)),
-		{name: "rate", read: p.rateText},
-		textFile("link_layer", string(umad.LinkInfiniBand)),
-		tableFolder("gids", max(1, int(info.GUIDCap)), func(i int) string {
-			return groupedHex(info.GIDPrefix) + ":" + groupedHex(uint64(end.guidAt(i)))
-		}),
-		tableFolder("pkeys", end.pkeyCap(), func(i int) string {
+	return sysfs.Port{
+		Number: number, UMAD: umadNumber, ISSM: !d.aggregated(),
+		Info: func() (mad.PortInfo, error) {
+			info := end.portInfo()
+			switch {
+			case d.smi:
+				info.CapabilityMask &^= umad.CapCommunicationManagement
+			case d.aggregated():
+				info.CapabilityMask = info.CapabilityMask&^umad.CapIsSM | umad.CapSMDisabled
+			}
+			return info, nil
+		},
+		Rate:  func() (speed.Rate, error) { return p.sysfsRate(), nil },
+		GUIDs: max(1, int(end.info.GUIDCap)), GUID: end.guidAt,
+		PKeys: end.pkeyCap(),
+		PKey: func(i int) (umad.PKey, error) {
 			if keys := end.pkeys(); i < len(keys) {
-				return keys[i].String()
+				return keys[i], nil
 			}
-			return umad.PKey(0).String()
-		}),
-		{name: "counters", list: func() (list []entry) {
-			counters := p.sysfsCounters()
-			for _, name := range slices.Sorted(maps.Keys(counters)) {
-				list = append(list, formatted(name, "%d", counters[name]))
-			}
-			return list
-		}},
+			return 0, nil
+		},
+		Counters: p.sysfsCounters,
 	}
 }
 
-// rateText gives an aggregated port the lanes of all its planes, up or down.
-func (p *Port) rateText() (string, error) {
-	rate := p.speeds().Last()
-	if p.node.planarized && p.number == 0 {
-		rate = speed.Rate{}
-		for plane := range p.links() {
-			r := plane.speeds().Last()
-			rate = speed.Rate{Width: rate.Width + r.Width, Speed: max(rate.Speed, r.Speed)}
-		}
+// sysfsRate gives an aggregated port the lanes of all its planes, up or down.
+func (p *Port) sysfsRate() (rate speed.Rate) {
+	if !p.node.planarized || p.number != 0 {
+		return p.speeds().Last()
 	}
-	if !rate.Width.IsValid() {
-		return "", syscall.EINVAL
+	for plane := range p.links() {
+		r := plane.speeds().Last()
+		rate = speed.Rate{Width: rate.Width + r.Width, Speed: max(rate.Speed, r.Speed)}
 	}
-	lane := max(rate.Speed, speed.SDR)
-	nominal := lane.DataGbps()
-	switch {
-	case lane <= speed.QDR:
-		nominal = lane.SignalGbps()
-	case lane == speed.FDR10:
-		nominal = 10
-	case lane == speed.FDR:
-		nominal = 14
-	}
-	return umad.Rate{Gbps: nominal * float64(rate.Width), Lanes: uint8(rate.Width), Speed: lane.String()}.String(), nil
+	return rate
 }

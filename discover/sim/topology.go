@@ -58,7 +58,8 @@ func (s *survey) add(p *Port) *discover.Port {
 	n := s.nodes[p.node]
 	if n == nil {
 		var err error
-		if n, err = s.graph.AddNode(p.nodeInfo()); err != nil {
+		n, err = s.graph.AddNode(p.nodeInfo())
+		if err != nil {
 			return nil
 		}
 		s.nodes[p.node] = n

@@ -124,7 +124,8 @@ func (f *Fabric) followDirected(at *Port, fr *frame) *Port {
 	}
 	first, last := fr.drLIDs()
 	if first != umad.PermissiveLID {
-		if at = f.followLID(at, fr); at == nil || at.node.sw == nil && count > 0 {
+		at = f.followLID(at, fr)
+		if at == nil || at.node.sw == nil && count > 0 {
 			return nil
 		}
 	} else if count > 0 && fr.dlid != umad.PermissiveLID {
@@ -136,7 +137,8 @@ func (f *Fabric) followDirected(at *Port, fr *frame) *Port {
 		if out == nil || at.node.sw == nil && (hop > 0 || out != at) || hop > 0 && f.dropsInTransit(at.node, fr) {
 			return nil
 		}
-		if at = out.pass(fr); at == nil {
+		at = out.pass(fr)
+		if at == nil {
 			return nil
 		}
 		if step > 0 {

@@ -68,7 +68,7 @@ func keyOf(p *discover.Port) cacheKey { return cacheKey{cmp.Or(p.GUID, p.Node.GU
 // fabric's time and holes follow the last record, where those tools do not look.
 //
 // The format has no room for routes or vendor attributes, so FDR10 reads back
-// as QDR, and it must have an origin: the first host stands in for none. A
+// as QDR, and it must have an origin: without one, the first host is used. A
 // fabric that it cannot hold otherwise is refused before anything is written.
 func WriteCache(w io.Writer, f *discover.Fabric) error {
 	header, err := cacheHeaderFor(f)
@@ -95,7 +95,8 @@ func WriteCache(w io.Writer, f *discover.Fabric) error {
 		if o := f.Origin; o != nil && o.Node == n && !n.IsSwitch() {
 			info.PortGUID, info.LocalPortNum = o.GUID, o.Number
 		}
-		if info.Encode(c.NodeInfo[:]); n.IsSwitch() {
+		info.Encode(c.NodeInfo[:])
+		if n.IsSwitch() {
 			c.LID, c.LMC, c.EnhancedPort0 = n.Port(0).LID(), n.Port(0).LMC(), n.SwitchInfo.EnhancedPort0
 			n.SwitchInfo.Encode(c.SwitchInfo[:])
 		}
@@ -104,7 +105,8 @@ func WriteCache(w io.Writer, f *discover.Fabric) error {
 	}
 	for p := range f.Ports() {
 		c := cachePort{Key: keyOf(p), LID: p.LID(), LMC: p.LMC(), Node: p.Node.GUID}
-		if withoutKey(p.Info).Encode(c.PortInfo[:]); p.Peer != nil {
+		withoutKey(p.Info).Encode(c.PortInfo[:])
+		if p.Peer != nil {
 			c.Linked, c.Peer = true, keyOf(p.Peer)
 		}
 		put(&c)
@@ -127,7 +129,8 @@ func cacheHeaderFor(f *discover.Fabric) (cacheHeader, error) {
 		if len(n.RawDescription()) > maxDescription {
 			return h, fmt.Errorf("the description of %v is longer than %d bytes", n, maxDescription)
 		}
-		if firstNode = cmp.Or(firstNode, n.GUID); n.IsHost() {
+		firstNode = cmp.Or(firstNode, n.GUID)
+		if n.IsHost() {
 			firstHost = cmp.Or(firstHost, n.GUID)
 		}
 		h.MaxHops = max(h.MaxHops, uint32(n.Path.Len()))
@@ -142,7 +145,8 @@ func cacheHeaderFor(f *discover.Fabric) (cacheHeader, error) {
 			return h, fmt.Errorf("%v has more than %d ports with its port 0", n, math.MaxUint8)
 		}
 	}
-	if h.Ports, h.Origin = uint32(len(owners)), cmp.Or(firstHost, firstNode); f.Origin != nil {
+	h.Ports, h.Origin = uint32(len(owners)), cmp.Or(firstHost, firstNode)
+	if f.Origin != nil {
 		h.Origin = f.Origin.Node.GUID
 	}
 	if h.Nodes == 0 {
@@ -233,7 +237,8 @@ func (r *cacheReader) node() error {
 	if err := r.get(make([]cacheKey, c.Stored)); err != nil {
 		return err
 	}
-	if r.room += int(c.NumPorts); r.room > MaxPorts {
+	r.room += int(c.NumPorts)
+	if r.room > MaxPorts {
 		return text.TooLarge(MaxPorts, "ports")
 	}
 	var info mad.NodeInfo

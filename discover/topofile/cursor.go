@@ -24,7 +24,8 @@ func (c *cursor) want(what string) {
 		return
 	}
 	found := "the end of the line"
-	if c.space(); c.rest != "" {
+	c.space()
+	if c.rest != "" {
 		found = excerpt(c.rest)
 	}
 	c.rest, c.err = "", fmt.Errorf("want %s, found %s", what, found)

@@ -100,14 +100,16 @@ func (d *draft) node(line int, ref nodeRef) *draftNode {
 func (d *draft) grow(n *draftNode, number uint8) {
 	if more := int(number) + 1 - len(n.ports); more > 0 {
 		n.ports = append(n.ports, make([]*draftPort, more)...)
-		if d.numPorts += more; d.numPorts > MaxPorts {
+		d.numPorts += more
+		if d.numPorts > MaxPorts {
 			d.overLimit = text.TooLarge(MaxPorts, "ports")
 		}
 	}
 }
 
 func (d *draft) port(n *draftNode, number uint8) *draftPort {
-	if d.grow(n, number); n.ports[number] == nil {
+	d.grow(n, number)
+	if n.ports[number] == nil {
 		n.ports[number] = &draftPort{node: n, number: number}
 	}
 	return n.ports[number]

@@ -64,7 +64,8 @@ func (d *draft) buildNode(b *discover.Builder, dn *draftNode) error {
 		if err != nil {
 			return err
 		}
-		if setState(p, seen && (dp.says != nil || dp.peer != nil)); seen {
+		setState(p, seen && (dp.says != nil || dp.peer != nil))
+		if seen {
 			dp.build(p, whole && dp.line != 0)
 		}
 		if d.notesLost && p.IsDown() {
@@ -161,7 +162,8 @@ func (d *draft) findOrigin(b *discover.Builder) *discover.Port {
 	}
 	unlinked := n.Info.PortGUID == 0
 	for p := range n.Ports() {
-		if unlinked = false; p.GUID == d.originPort || n.IsSwitch() {
+		unlinked = false
+		if p.GUID == d.originPort || n.IsSwitch() {
 			n.Info.PortGUID, n.Info.LocalPortNum = p.GUID, p.Number
 			return p
 		}

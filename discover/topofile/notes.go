@@ -14,7 +14,7 @@ import (
 )
 
 // Notes say what rdma-core's formats cannot: which parts of a fabric were not
-// seen. They are comment lines, each a key and a JSON object, which stand at the
+// seen. They are comment lines, each a key and a JSON object, which are at the
 // top of a text and after the last record of a cache. The C tools read neither.
 const notesVersion = 1
 

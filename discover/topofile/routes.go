@@ -128,7 +128,8 @@ func (r *routeReader) read(file io.Reader) error {
 		}
 		r.lines.skip()
 	}
-	if r.finish(nil); r.lines.Err == nil && !found {
+	r.finish(nil)
+	if r.lines.Err == nil && !found {
 		return r.nothing(`want the output of ibroute or dump_fts, whose tables start with "Unicast lids"`)
 	}
 	return r.lines.Err
@@ -160,7 +161,8 @@ func (r *routeReader) start(c *cursor) bool {
 		r.skipping = true
 		return false
 	}
-	if r.started++; r.started > MaxTables {
+	r.started++
+	if r.started > MaxTables {
 		r.lines.Fail(text.TooLarge(MaxTables, "forwarding tables"))
 	}
 	r.current = &routeTable{
@@ -177,7 +179,8 @@ func (r *routeReader) entry(c *cursor) bool {
 		return false
 	}
 	lid := int(c.number("a LID", isHexDigit, 16, 16))
-	if c.space(); len(c.rest) < len("007") {
+	c.space()
+	if len(c.rest) < len("007") {
 		c.want("a port number of three digits") // the line may be cut short
 	}
 	port := c.portNumber()
@@ -186,7 +189,8 @@ func (r *routeReader) entry(c *cursor) bool {
 	}
 	switch t, line := r.current, r.lines.Number; {
 	case c.err != nil:
-		if r.add(line, "%v; the line is left out", c.err); t != nil {
+		r.add(line, "%v; the line is left out", c.err)
+		if t != nil {
 			t.damaged = true
 		}
 	case t == nil:
@@ -208,7 +212,8 @@ func (r *routeReader) entry(c *cursor) bool {
 // finish ends the current table at its closing line, or nil if it has none.
 func (r *routeReader) finish(closing *cursor) {
 	t := r.current
-	if r.current, r.skipping = nil, false; t == nil {
+	r.current, r.skipping = nil, false
+	if t == nil {
 		return
 	}
 	last, whole := len(t.ports)-1, false

@@ -53,7 +53,8 @@ func (w *windowReader) Read(p []byte) (int, error) {
 		return 0, w.err
 	}
 	n, err := w.r.Read(p[:min(len(p), w.left)])
-	if w.left -= n; !errors.Is(err, io.EOF) {
+	w.left -= n
+	if !errors.Is(err, io.EOF) {
 		w.err = err
 	}
 	return n, err
@@ -186,7 +187,8 @@ func (r *snapshotReader) node(s *storedNode) error {
 		return err
 	}
 	n, err := r.builder.AddNode(info)
-	switch r.room += int(info.NumPorts); {
+	r.room += int(info.NumPorts)
+	switch {
 	case err != nil:
 		return err
 	case r.room > MaxPorts:
@@ -204,7 +206,8 @@ func (r *snapshotReader) node(s *storedNode) error {
 	for i, port := range s.Path {
 		path[i] = uint8(port)
 	}
-	if n.Path = mad.NewPath(path...); n.IsSwitch() {
+	n.Path = mad.NewPath(path...)
+	if n.IsSwitch() {
 		if err := decode(n.SwitchInfo, "switch_info", s.SwitchInfo); err != nil {
 			return err
 		}

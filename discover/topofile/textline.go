@@ -96,7 +96,8 @@ func (ids *nodeIDs) parse(line string) (bool, error) {
 	case "sysimgguid":
 		ids.imageGUID = c.guid()
 	case "switchguid", "caguid", "hcaguid", "rtguid":
-		if ids.guid = c.guid(); c.accept("(") {
+		ids.guid = c.guid()
+		if c.accept("(") {
 			ids.portGUID = c.guid()
 			c.expect(")")
 		}
@@ -127,10 +128,12 @@ func parseHeading(line string) (h heading, ok bool, err error) {
 	if rest := strings.TrimSpace(c.rest); !c.atDigit() || !strings.HasPrefix(strings.TrimSpace(rest[span(rest, isDigit):]), `"`) {
 		return h, false, nil
 	}
-	if h.numPorts = uint8(c.decimal("a port count up to 255", 8)); h.numPorts == 0 && c.err == nil {
+	h.numPorts = uint8(c.decimal("a port count up to 255", 8))
+	if h.numPorts == 0 && c.err == nil {
 		c.err = errors.New("the node has no ports")
 	}
-	if h.nodeRef = c.nodeRef(); h.typ != 0 && h.typ != typ {
+	h.nodeRef = c.nodeRef()
+	if h.typ != 0 && h.typ != typ {
 		c.want("a node of type " + typ.String())
 	}
 	h.typ, h.description = typ, h.id.name
@@ -145,7 +148,8 @@ func parseHeading(line string) (h heading, ok bool, err error) {
 	} else {
 		return h, true, c.err // a remark in a file written for ibsim
 	}
-	if h.enhanced = c.accept("enhanced"); !h.enhanced {
+	h.enhanced = c.accept("enhanced")
+	if !h.enhanced {
 		c.accept("base")
 	}
 	if c.accept("port") {
@@ -154,7 +158,8 @@ func parseHeading(line string) (h heading, ok bool, err error) {
 	if c.accept("lid") {
 		h.lid, h.lmc = c.lid(), c.lmc()
 	}
-	if c.accept("(scp)"); !c.atRemark() {
+	c.accept("(scp)")
+	if !c.atRemark() {
 		c.want("the end of the line")
 	}
 	return h, true, c.err
@@ -175,7 +180,8 @@ func parsePortLine(line string) (p portLine, ok bool, err error) {
 	p.own.number, p.own.guid = c.port()
 	p.peer.nodeRef = c.nodeRef()
 	p.peer.number, p.peer.guid = c.port()
-	if _, c.rest, _ = strings.Cut(c.rest, "#"); c.accept("lid") {
+	_, c.rest, _ = strings.Cut(c.rest, "#")
+	if c.accept("lid") {
 		p.own.lid, p.own.lmc = c.lid(), c.lmc()
 	}
 	if strings.Contains(c.rest, `"`) {
@@ -206,7 +212,8 @@ func parsePortLine(line string) (p portLine, ok bool, err error) {
 // "(2c90300a1b2c1)", a chassis port as "[ext 7]" and a label as "(1/7/1)".
 func (c *cursor) port() (number uint8, guid umad.GUID) {
 	c.expect("[")
-	if number = c.portNumber(); number == 0 {
+	number = c.portNumber()
+	if number == 0 {
 		c.want("a port number from 1")
 	}
 	c.expect("]")
@@ -231,7 +238,8 @@ func (c *cursor) rate() (r speed.Rate, unknown string) {
 	c.space()
 	start, known := c.rest, true
 	if !c.accept("??") {
-		if r.Width = speed.Width(c.decimal("a width such as 4x", 8)); !r.Width.IsValid() {
+		r.Width = speed.Width(c.decimal("a width such as 4x", 8))
+		if !r.Width.IsValid() {
 			r.Width, known = 0, false
 		}
 		c.expect("x")
@@ -273,7 +281,8 @@ func parsePortsRow(line string) (r portsRow, ok bool, err error) {
 	} else {
 		r.peer = c.portsEnd()
 		c.expect("(")
-		if r.descriptions = c.quoted("'"); !strings.Contains(r.descriptions, descriptionGap) {
+		r.descriptions = c.quoted("'")
+		if !strings.Contains(r.descriptions, descriptionGap) {
 			c.want("two descriptions")
 		}
 		c.expect(")")
@@ -298,14 +307,17 @@ func (c *cursor) portsType() (umad.NodeType, bool) {
 
 func (c *cursor) portsEnd() (e linkEnd) {
 	var ok bool
-	if e.typ, ok = c.portsType(); !ok {
+	e.typ, ok = c.portsType()
+	if !ok {
 		c.want("CA, SW or RT")
 	}
 	beforeLID := *c
-	if e.lid = c.lid(); c.accept("0x") {
+	e.lid = c.lid()
+	if c.accept("0x") {
 		*c, e.lid = beforeLID, 0 // the LID is empty, and that was the port
 	}
-	if e.number = c.portNumber(); e.number == 0 {
+	e.number = c.portNumber()
+	if e.number == 0 {
 		c.want("a port number from 1")
 	}
 	c.expect("0x")

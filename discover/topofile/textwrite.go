@@ -234,7 +234,8 @@ func appendRate(b []byte, p *discover.Port, gap string) []byte {
 	} else {
 		b = append(b, " ??"...)
 	}
-	if b = append(b, gap...); r.Speed.IsValid() {
+	b = append(b, gap...)
+	if r.Speed.IsValid() {
 		return append(b, r.Speed.String()...)
 	}
 	return append(b, "???"...)

@@ -43,10 +43,14 @@ const (
 	RMPPLengthOffset  = 32 // in an acknowledgement, the last segment of the window
 	RMPPEnd           = 36 // also the least that the kernel sends
 
-	RMPPVersion       = 1
-	RMPPData, RMPPAck = 1, 2 // types
+	RMPPVersion = 1
 
-	RMPPActive, RMPPFirst, RMPPLast = 1, 2, 4 // flags
+	RMPPData = 1 // types
+	RMPPAck  = 2
+
+	RMPPActive = 1 << 0 // flags
+	RMPPFirst  = 1 << 1
+	RMPPLast   = 1 << 2
 )
 
 // What follows the RMPP header.

@@ -123,10 +123,12 @@ type Stats struct {
 
 // Add counts the results of [Client.Ping].
 func (s *Stats) Add(pong Pong, err error) {
-	if s.Sent++; err != nil {
+	s.Sent++
+	if err != nil {
 		return
 	}
-	if s.Received++; s.Received == 1 {
+	s.Received++
+	if s.Received == 1 {
 		s.Min = pong.RTT
 	}
 	s.Total += pong.RTT

@@ -46,7 +46,8 @@ func describeCPUs(cpuinfo string) string {
 	var cpus []cpu
 	for line := range strings.Lines(cpuinfo) {
 		name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ":")
-		switch name = strings.TrimSpace(name); {
+		name = strings.TrimSpace(name)
+		switch {
 		case name == "processor":
 			cpus = append(cpus, cpu{})
 		case name == "model name" && len(cpus) > 0:
@@ -75,7 +76,8 @@ func (s System) ServeMAD(_ context.Context, q *mad.Query) (mad.Attribute, error)
 	case q.AttrID == attrHost:
 		text = s.Host[:min(len(s.Host), maxText)]
 	case q.AttrID == attrCPUs:
-		if text = s.CPUs; len(text) > maxText {
+		text = s.CPUs
+		if len(text) > maxText {
 			text = text[:strings.LastIndexByte(text[:maxText], '\n')+1]
 		}
 	default:

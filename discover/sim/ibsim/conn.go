@@ -105,13 +105,15 @@ func (c *conn) announce(a umad.Agent) (remote payload, err error) {
 	switch {
 	case len(a.Methods) == 0 || c.isSM:
 	case c.session.extended:
-		if remote, err = c.session.ask(ctlRegister, marshalAgent(a)); errors.Is(err, errRefused) {
+		remote, err = c.session.ask(ctlRegister, marshalAgent(a))
+		if errors.Is(err, errRefused) {
 			err = fmt.Errorf("ibsim: the server refuses an agent of class %#x: %w", a.Class, syscall.EINVAL)
 		}
 	default:
 		var on payload
 		native.PutUint32(on[:], 1)
-		if _, err = c.session.ask(ctlSetIsSM, on); errors.Is(err, errRefused) {
+		_, err = c.session.ask(ctlSetIsSM, on)
+		if errors.Is(err, errRefused) {
 			err = fmt.Errorf("ibsim delivers requests to one client of a port, and a subnet manager counts as one: %w", syscall.EBUSY)
 		}
 		c.isSM = err == nil
@@ -171,7 +173,8 @@ func (c *conn) Send(packets []umad.Packet) (int, error) {
 				n--
 			}
 		}
-		if sent += n; err != nil {
+		sent += n
+		if err != nil {
 			return sent, socketError(err) // the slot is of no further use
 		}
 		if refusal != nil {
@@ -298,7 +301,8 @@ func (c *conn) accept(datagram *packet, p *umad.Packet) bool {
 		id = r.agent
 	} else {
 		var ok bool
-		if id, ok = c.server(m[wire.ClassOffset], m[wire.VersionOffset], mad.Message(m).Class().OUI(), m[wire.MethodOffset]); !ok {
+		id, ok = c.server(m[wire.ClassOffset], m[wire.VersionOffset], mad.Message(m).Class().OUI(), m[wire.MethodOffset])
+		if !ok {
 			return false
 		}
 	}

@@ -6,24 +6,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/go-infiniband/ib/mad"
-	"github.com/go-infiniband/ib/speed"
 	"github.com/go-infiniband/ib/umad"
 )
-
-func TestRateIsTheKernels(t *testing.T) {
-	for text, want := range map[string]string{
-		"1xSDR": "2.5 Gb/sec (1X SDR)", "4xQDR": "40 Gb/sec (4X QDR)", "4xFDR": "56 Gb/sec (4X FDR)",
-		"4xEDR": "100 Gb/sec (4X EDR)", "2xNDR": "200 Gb/sec (2X NDR)", "1xXDR": "200 Gb/sec (1X XDR)",
-	} {
-		r, err := speed.ParseRate(text)
-		var info mad.PortInfo
-		speed.Port{Info: &info}.SetActive(r)
-		if got := rate(&info); got != want || err != nil {
-			t.Errorf("%s: got %q, %v; want %q", text, got, err, want)
-		}
-	}
-}
 
 func TestAgentRoundTrip(t *testing.T) {
 	want := umad.Agent{QP: 1, Class: 0x33, ClassVersion: 2, OUI: 0x123456, Methods: []uint8{0, 1, 9, 127}, RMPP: true}

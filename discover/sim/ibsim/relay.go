@@ -66,7 +66,8 @@ func exchangeOf(m []byte) exchange {
 
 func newRelay(host *umad.Host, local, client *net.UnixAddr, extended bool) (_ *relay, err error) {
 	r := &relay{host: host, client: client, extended: extended, devices: make(map[string]*device)}
-	if r.pp, err = mad.Open(&mad.Config{Host: host, NeedSMI: true}); err != nil {
+	r.pp, err = mad.Open(&mad.Config{Host: host, NeedSMI: true})
+	if err != nil {
 		return nil, err
 	}
 	if len(r.pp.Planes()) > 1 {
@@ -82,7 +83,8 @@ func newRelay(host *umad.Host, local, client *net.UnixAddr, extended bool) (_ *r
 		r.pkeyIndex = uint16(i)
 	}
 
-	if r.socket, err = net.DialUnix("unixgram", local, client); err != nil {
+	r.socket, err = net.DialUnix("unixgram", local, client)
+	if err != nil {
 		return nil, errors.Join(err, r.pp.Close())
 	}
 	raw, err := r.socket.SyscallConn()
@@ -129,7 +131,8 @@ func (r *relay) device(class, firstHop uint8) (*device, error) {
 	port := r.pair.GSI
 	if wire.IsSMP(class) {
 		var ok bool
-		if port, ok = r.plane(firstHop); !ok {
+		port, ok = r.plane(firstHop)
+		if !ok {
 			port = r.smi
 		}
 	}
@@ -220,7 +223,8 @@ func (r *relay) forward(to umad.Address, m []byte) error {
 	id, ok := d.agents[key]
 	if !ok {
 		a := umad.Agent{QP: wire.QP(key.class), Class: key.class, ClassVersion: key.version, OUI: key.oui, RMPP: wire.HasRMPP(key.class)}
-		if id, err = d.conn.Register(a); err != nil {
+		id, err = d.conn.Register(a)
+		if err != nil {
 			return err
 		}
 		d.agents[key] = id
@@ -230,9 +234,10 @@ func (r *relay) forward(to umad.Address, m []byte) error {
 		p.Timeout = relayTimeout
 	}
 	if _, waiting := d.upperTIDs[exchangeOf(m)]; waiting && expectsReply(m) {
-		return nil // a retry, for which the first attempt's outcome will do
+		return nil // a retry, which the first attempt's outcome answers too
 	}
-	if _, err = d.conn.Send([]umad.Packet{p}); err == nil && expectsReply(m) {
+	_, err = d.conn.Send([]umad.Packet{p})
+	if err == nil && expectsReply(m) {
 		d.upperTIDs[exchangeOf(m)] = be.Uint32(m[wire.TIDOffset:])
 	}
 	return err

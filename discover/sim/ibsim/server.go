@@ -116,7 +116,7 @@ func (s *Server) answer(ctx context.Context, c *control) error {
 }
 
 func (s *Server) connect(data *payload) error {
-	// A client that was killed never said goodbye.
+	// A client that was killed did not disconnect.
 	for slot, r := range s.relays {
 		if r.abandoned() {
 			delete(s.relays, slot)

@@ -38,14 +38,16 @@ func connect(name, node string) (_ *session, err error) {
 	// The C preload uses its process id, which stays below this range.
 	key := 1<<30 + rand.Uint32N(1<<30)
 	s := new(session)
-	if s.ctl, err = net.DialUnix("unixgram", socketAddr(name, "ctl", key), controlAddr(name)); err != nil {
+	s.ctl, err = net.DialUnix("unixgram", socketAddr(name, "ctl", key), controlAddr(name))
+	if err != nil {
 		if errors.Is(err, syscall.ECONNREFUSED) {
 			return nil, fmt.Errorf("no ibsim or fabricsim is running under that name: %w", syscall.ECONNREFUSED)
 		}
 		return nil, err
 	}
 	// ibsim aborts if the data socket does not exist when it is asked for a slot.
-	if s.data, err = net.ListenUnixgram("unixgram", socketAddr(name, "in", key)); err != nil {
+	s.data, err = net.ListenUnixgram("unixgram", socketAddr(name, "in", key))
+	if err != nil {
 		return nil, errors.Join(err, s.ctl.Close())
 	}
 
@@ -64,7 +66,8 @@ func connect(name, node string) (_ *session, err error) {
 		return nil, errors.Join(err, s.ctl.Close(), s.data.Close())
 	}
 	s.slot = native.Uint32(reply[connectKey:])
-	if s.extended = native.Uint32(reply[connectExtension:]) == extensionAccept; s.extended {
+	s.extended = native.Uint32(reply[connectExtension:]) == extensionAccept
+	if s.extended {
 		s.portGUID = umad.GUID(be.Uint64(reply[connectPortGUID:]))
 	}
 	if err := connectBound(s.data, socketAddr(name, "out", s.slot)); err != nil {

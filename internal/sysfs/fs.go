@@ -1,10 +1,12 @@
-package sim
+package sysfs
 
 import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -34,9 +36,9 @@ func (e entry) child(name string) (entry, bool) {
 }
 
 // tableFolder returns a folder of files named 0 to n-1.
-func tableFolder(name string, n int, text func(i int) string) entry {
+func tableFolder(name string, n int, text func(i int) (string, error)) entry {
 	file := func(i int) entry {
-		return entry{name: strconv.Itoa(i), read: func() (string, error) { return text(i), nil }}
+		return entry{name: strconv.Itoa(i), read: func() (string, error) { return text(i) }}
 	}
 	return entry{
 		name: name,
@@ -59,6 +61,15 @@ func folder(name string, entries ...entry) entry {
 	return entry{name: name, list: func() []entry { return entries }}
 }
 
+// Files returns a folder of files, each of which is made when it is opened.
+func Files(read map[string]func() (string, error)) fs.FS {
+	var files []entry
+	for _, name := range slices.Sorted(maps.Keys(read)) {
+		files = append(files, entry{name: name, read: read[name]})
+	}
+	return folder(".", files...)
+}
+
 func textFile(name, text string) entry {
 	return entry{name: name, read: func() (string, error) { return text, nil }}
 }
@@ -78,27 +89,20 @@ func (e entry) Mode() fs.FileMode {
 	return 0o444
 }
 
-// A liveFS is a file system of entries, which it evaluates with the fabric locked.
-type liveFS struct {
-	fab  *Fabric
-	root entry
-}
-
-func (l liveFS) Open(name string) (fs.File, error) {
+// Open makes an entry the root of a file system.
+func (e entry) Open(name string) (fs.File, error) {
 	if !fs.ValidPath(name) {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrInvalid}
 	}
-	l.fab.lock()
-	defer l.fab.unlock()
-	e := l.root
 	for part := range strings.SplitSeq(name, "/") {
 		if part == "." {
 			break
 		}
-		var ok bool
-		if e, ok = e.child(part); !ok {
+		child, ok := e.child(part)
+		if !ok {
 			return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
 		}
+		e = child
 	}
 	e.name = path.Base(name)
 	file := &liveFile{info: e, path: name}
