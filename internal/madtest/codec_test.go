@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/go-infiniband/ib/mad"
+	"github.com/go-infiniband/ib/mad/mlx/reg"
 )
 
 // resolve returns the part of v that a Layout name such as "Entries[3].VL" means.
@@ -44,6 +45,9 @@ func write(wire []byte, offset, width int, n uint64) {
 func checkCodec(t *testing.T, tb table, wire, other []byte) {
 	t.Helper()
 	value, want := tb.fresh(), bytes.Clone(other)
+	if _, ok := value.(reg.Register); ok {
+		value.Encode(want) // for its page
+	}
 	value.Decode(other) // nothing of an earlier value may remain
 	value.Decode(wire)
 	for _, f := range value.Layout() {
@@ -64,7 +68,8 @@ func checkCodec(t *testing.T, tb table, wire, other []byte) {
 			if v.Kind() == reflect.Bool {
 				n = min(n, 1)
 			}
-			if v.Kind() == reflect.Bool && v.Bool() != (n == 1) || v.CanUint() && v.Uint() != n {
+			if v.Kind() == reflect.Bool && v.Bool() != (n == 1) || v.CanUint() && v.Uint() != n ||
+				v.CanInt() && v.Int() != int64(n)<<(64-width)>>(64-width) {
 				t.Errorf("%s.%s: decoded %v from bit %d, want %d", tb.name(), f.Name, v, offset, n)
 			}
 			write(want, offset, width, n)

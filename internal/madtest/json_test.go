@@ -19,6 +19,7 @@ import (
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/mad/cc"
 	"github.com/go-infiniband/ib/mad/mlx"
+	"github.com/go-infiniband/ib/mad/mlx/reg"
 	"github.com/go-infiniband/ib/mad/ping"
 	"github.com/go-infiniband/ib/mad/trap"
 	"github.com/go-infiniband/ib/sa"
@@ -57,6 +58,7 @@ func valueTypes() (all []reflect.Type) {
 		umad.File(""), umad.PartialError{},
 		mad.Spec{}, mad.Field{}, mad.Header{}, mad.PlaneState{}, mad.OpError{}, mad.Routing(0), mad.Windows{}, mad.Hop{},
 		trap.Other{}, trap.Number(0), ping.Pong{}, ping.Stats{}, ping.System{}, cc.Log{}, mlx.Version{},
+		reg.Spec{},
 		sa.Event{}, sa.Options{}, sa.SwitchInfoRecord{}, speed.Rate{}, speed.Rates{},
 		smp.Port{}, smp.Switch{}, smp.LFT{}, smp.MFT{}, smp.LinkEnd{}, smp.HostPlane{}, smp.RouteError{}, dr.Hop{},
 	} {

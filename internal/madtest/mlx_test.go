@@ -7,6 +7,8 @@ import "github.com/go-infiniband/ib/mad/mlx"
 func init() {
 	for _, value := range []codec{
 		new(mlx.GeneralInfo), new(mlx.ConfigSpaceAccess), new(mlx.Record), new(mlx.CounterGroupInfo), new(mlx.ConfigCounterGroup),
+		new(mlx.ExtendedGeneralInfo), new(mlx.SMPHardwareInfo), new(mlx.SMPFirmwareInfo), new(mlx.SMPCapabilities),
+		new(mlx.ARInfo), new(mlx.PrivateLFTInfo),
 	} {
 		register(table{value: value, lacks: []string{"*"}})
 	}

@@ -250,3 +250,224 @@ func (*ConfigCounterGroup) Layout() []mad.Field {
 		{Name: "Group1", Offset: 88, Width: 8},
 	}
 }
+
+// Spec describes the attribute.
+func (*ExtendedGeneralInfo) Spec() mad.Spec {
+	return mad.Spec{Class: Class, ID: 0x0017, Name: "GeneralInfo", Size: 132, Offset: 32}
+}
+
+// Encode writes the fields into b, and leaves other bits alone.
+func (a *ExtendedGeneralInfo) Encode(b []byte) {
+	_ = b[129]
+	a.GeneralInfo.Encode(b[0:128])
+	b[129] &^= 0x10
+	if a.Registers {
+		b[129] |= 0x10
+	}
+}
+
+// Decode sets the fields from b.
+func (a *ExtendedGeneralInfo) Decode(b []byte) {
+	_ = b[129]
+	a.GeneralInfo.Decode(b[0:128])
+	a.Registers = b[129]>>4&0x1 != 0
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (*ExtendedGeneralInfo) Validate() error { return nil }
+
+// Layout lists the fields in wire order.
+func (*ExtendedGeneralInfo) Layout() []mad.Field {
+	return []mad.Field{
+		{Name: "GeneralInfo.HardwareRevision", Offset: 0, Width: 16},
+		{Name: "GeneralInfo.DeviceID", Offset: 16, Width: 16},
+		{Name: "GeneralInfo.Uptime", Offset: 224, Width: 32},
+		{Name: "GeneralInfo.ShortFirmware", Offset: 264, Width: 8, Count: 3},
+		{Name: "GeneralInfo.BuildID", Offset: 288, Width: 32},
+		{Name: "GeneralInfo.Month", Offset: 320, Width: 8},
+		{Name: "GeneralInfo.Day", Offset: 328, Width: 8},
+		{Name: "GeneralInfo.Year", Offset: 336, Width: 16},
+		{Name: "GeneralInfo.Hour", Offset: 368, Width: 16},
+		{Name: "GeneralInfo.PSID", Offset: 384, Width: 128},
+		{Name: "GeneralInfo.INIVersion", Offset: 512, Width: 32},
+		{Name: "GeneralInfo.LongFirmware", Offset: 544, Width: 32, Count: 3},
+		{Name: "GeneralInfo.LongSoftware", Offset: 776, Width: 8, Count: 3},
+		{Name: "Registers", Offset: 1035, Width: 1},
+	}
+}
+
+// Spec describes the attribute.
+func (*SMPHardwareInfo) Spec() mad.Spec {
+	return mad.Spec{Class: mad.ClassSubn, ID: 0xff17, Name: "SMPHardwareInfo", Size: 64}
+}
+
+// Encode writes the fields into b, and leaves other bits alone.
+func (a *SMPHardwareInfo) Encode(b []byte) {
+	_ = b[31]
+	a.Hardware.Encode(b[0:32])
+}
+
+// Decode sets the fields from b.
+func (a *SMPHardwareInfo) Decode(b []byte) {
+	_ = b[31]
+	a.Hardware.Decode(b[0:32])
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (*SMPHardwareInfo) Validate() error { return nil }
+
+// Layout lists the fields in wire order.
+func (*SMPHardwareInfo) Layout() []mad.Field {
+	return []mad.Field{
+		{Name: "Hardware.Revision", Offset: 0, Width: 16},
+		{Name: "Hardware.DeviceID", Offset: 16, Width: 16},
+		{Name: "Hardware.HardwareID", Offset: 80, Width: 16},
+		{Name: "Hardware.Uptime", Offset: 224, Width: 32},
+	}
+}
+
+// Spec describes the attribute.
+func (*SMPFirmwareInfo) Spec() mad.Spec {
+	return mad.Spec{Class: mad.ClassSubn, ID: 0xff17, Name: "SMPFirmwareInfo", Size: 64}
+}
+
+// Encode writes the fields into b, and leaves other bits alone.
+func (a *SMPFirmwareInfo) Encode(b []byte) {
+	_ = b[63]
+	a.Firmware.Encode(b[0:64])
+}
+
+// Decode sets the fields from b.
+func (a *SMPFirmwareInfo) Decode(b []byte) {
+	_ = b[63]
+	a.Firmware.Decode(b[0:64])
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (*SMPFirmwareInfo) Validate() error { return nil }
+
+// Layout lists the fields in wire order.
+func (*SMPFirmwareInfo) Layout() []mad.Field {
+	return []mad.Field{
+		{Name: "Firmware.ShortVersion", Offset: 8, Width: 8, Count: 3},
+		{Name: "Firmware.Month", Offset: 64, Width: 8},
+		{Name: "Firmware.Day", Offset: 72, Width: 8},
+		{Name: "Firmware.Year", Offset: 80, Width: 16},
+		{Name: "Firmware.PSID", Offset: 128, Width: 128},
+		{Name: "Firmware.Version", Offset: 288, Width: 32, Count: 3},
+	}
+}
+
+// Spec describes the attribute.
+func (*SMPCapabilities) Spec() mad.Spec {
+	return mad.Spec{Class: mad.ClassSubn, ID: 0xff17, Name: "SMPCapabilities", Size: 64}
+}
+
+// Encode writes the fields into b, and leaves other bits alone.
+func (a *SMPCapabilities) Encode(b []byte) {
+	_ = b[3]
+	b[2] &^= 0x04
+	if a.Registers {
+		b[2] |= 0x04
+	}
+	b[3] &^= 0x04
+	if a.AdaptiveRouting1 {
+		b[3] |= 0x04
+	}
+	b[3] &^= 0x02
+	if a.AdaptiveRouting {
+		b[3] |= 0x02
+	}
+	b[3] &^= 0x01
+	if a.PrivateLFT {
+		b[3] |= 0x01
+	}
+}
+
+// Decode sets the fields from b.
+func (a *SMPCapabilities) Decode(b []byte) {
+	_ = b[3]
+	a.Registers = b[2]>>2&0x1 != 0
+	a.AdaptiveRouting1 = b[3]>>2&0x1 != 0
+	a.AdaptiveRouting = b[3]>>1&0x1 != 0
+	a.PrivateLFT = b[3]&0x1 != 0
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (*SMPCapabilities) Validate() error { return nil }
+
+// Layout lists the fields in wire order.
+func (*SMPCapabilities) Layout() []mad.Field {
+	return []mad.Field{
+		{Name: "Registers", Offset: 21, Width: 1},
+		{Name: "AdaptiveRouting1", Offset: 29, Width: 1},
+		{Name: "AdaptiveRouting", Offset: 30, Width: 1},
+		{Name: "PrivateLFT", Offset: 31, Width: 1},
+	}
+}
+
+// Spec describes the attribute.
+func (*ARInfo) Spec() mad.Spec {
+	return mad.Spec{Class: mad.ClassSubn, ID: 0xff20, Name: "ARInfo", Size: 64}
+}
+
+// Encode writes the fields into b, and leaves other bits alone.
+func (a *ARInfo) Encode(b []byte) {
+	_ = b[9]
+	b[0] &^= 0x10
+	if a.BySL {
+		b[0] |= 0x10
+	}
+	b[3] &^= 0x01
+	if a.Enabled {
+		b[3] |= 0x01
+	}
+	binary.BigEndian.PutUint16(b[8:], a.SLs)
+}
+
+// Decode sets the fields from b.
+func (a *ARInfo) Decode(b []byte) {
+	_ = b[9]
+	a.BySL = b[0]>>4&0x1 != 0
+	a.Enabled = b[3]&0x1 != 0
+	a.SLs = binary.BigEndian.Uint16(b[8:])
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (*ARInfo) Validate() error { return nil }
+
+// Layout lists the fields in wire order.
+func (*ARInfo) Layout() []mad.Field {
+	return []mad.Field{
+		{Name: "BySL", Offset: 3, Width: 1},
+		{Name: "Enabled", Offset: 31, Width: 1},
+		{Name: "SLs", Offset: 64, Width: 16},
+	}
+}
+
+// Spec describes the attribute.
+func (*PrivateLFTInfo) Spec() mad.Spec {
+	return mad.Spec{Class: mad.ClassSubn, ID: 0xff10, Name: "PrivateLFTInfo", Size: 64}
+}
+
+// Encode writes the fields into b, and leaves other bits alone.
+func (a *PrivateLFTInfo) Encode(b []byte) {
+	_ = b[3]
+	b[3] = a.ActiveMode
+}
+
+// Decode sets the fields from b.
+func (a *PrivateLFTInfo) Decode(b []byte) {
+	_ = b[3]
+	a.ActiveMode = b[3]
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (*PrivateLFTInfo) Validate() error { return nil }
+
+// Layout lists the fields in wire order.
+func (*PrivateLFTInfo) Layout() []mad.Field {
+	return []mad.Field{
+		{Name: "ActiveMode", Offset: 24, Width: 8},
+	}
+}

@@ -127,7 +127,17 @@ func (e *emitter) file() []byte {
 }
 
 func (e *emitter) methods(s *layout) {
-	if s.attribute {
+	switch s.verb {
+	case "register":
+		spec := "Spec"
+		if e.pkg.ImportPath != regPath {
+			spec = e.use(regPath, "reg") + ".Spec"
+		}
+		e.line("\n// Spec describes the register.")
+		e.line("func (*%s) Spec() %s {", s.name, spec)
+		e.line("return %s{ID: %s, Name: %q, Size: %d, Used: %d}\n}", spec,
+			e.expr(s.file, s.args["id"]), cmp.Or(s.args["name"], s.name.Name), s.size, s.extent)
+	case "attribute":
 		var class, offset string
 		if x := s.args["class"]; x != "" {
 			class = "Class: " + e.expr(s.file, x) + ", "
@@ -183,6 +193,14 @@ func (e *emitter) codec(s *layout, recv, method string, element func(f field, va
 			for i := range f.count {
 				element(f, fmt.Sprintf("%s[%d]", value, i), position{bit: f.offset + i*f.width})
 			}
+		}
+	}
+	if p := s.page; p != nil && method == "Encode" {
+		_, shift := position{bit: p.offset}.span(p.width)
+		if p.width == 8 {
+			e.line("b[%d] = %#02x", p.offset/8, p.value)
+		} else {
+			e.line("b[%d] = b[%[1]d]&^%#02x | %#02x", p.offset/8, (1<<p.width-1)<<shift, p.value<<shift)
 		}
 	}
 	e.line("}")
@@ -253,9 +271,13 @@ func (e *emitter) decode(f field, value string, at position) {
 	if at.bit%8 != 0 {
 		x += fmt.Sprintf(" & %#x", uint64(1)<<f.width-1)
 	}
-	if f.kind == kindBool {
+	switch {
+	case f.kind == kindBool:
 		e.line("%s = %s != 0", value, x)
-	} else {
+	case f.kind == kindInt && f.narrow():
+		// The shifts extend the sign.
+		e.line("%s = %s(%s) << %d >> %[4]d", value, e.typ(f.typ), x, f.typeBits()-f.width)
+	default:
 		e.line("%s = %s", value, convert(e.typ(f.typ), wordType, x))
 	}
 }

@@ -19,17 +19,25 @@ const maxBits = 1 << 20
 // A layout is a checked struct with a directive.
 type layout struct {
 	*decl
-	attribute bool
-	args      map[string]string
-	size      int // in bytes
-	extent    int // the bytes up to the end of the last field
-	fields    []field
+	verb   string // attribute, register or layout
+	page   *page
+	args   map[string]string
+	size   int // in bytes
+	extent int // the bytes up to the end of the last field
+	fields []field
+}
+
+// A page is the constant field that chooses among the layouts of a register.
+type page struct {
+	field
+	value uint64
 }
 
 type kind int
 
 const (
 	kindUint kind = iota
+	kindInt
 	kindBool
 	kindBytes
 	kindStruct
@@ -45,6 +53,9 @@ type field struct {
 	nested               *layout
 }
 
+// typeBits returns the size of the field's Go type.
+func (f field) typeBits() int { return 8 * int(types.SizesFor("gc", "amd64").Sizeof(f.typ)) }
+
 func (f field) end() int { return f.offset + f.width*max(f.count, 1) }
 
 var argName = regexp.MustCompile(`\s+(\w+)=`)
@@ -54,13 +65,15 @@ var argName = regexp.MustCompile(`\s+(\w+)=`)
 func (s *layout) parseDirective() error {
 	values := argName.Split(s.directive, -1)
 	allowed := []string{"size"}
-	switch verb := strings.TrimSpace(values[0]); verb {
+	s.verb = strings.TrimSpace(values[0])
+	switch s.verb {
+	case "register":
+		allowed = append(allowed, "id", "name", "page")
 	case "attribute":
-		s.attribute = true
 		allowed = append(allowed, "id", "class", "name", "offset")
 	case "layout":
 	default:
-		return fmt.Errorf("unknown directive //mad:%s: want attribute or layout, then name=value arguments", verb)
+		return fmt.Errorf("unknown directive //mad:%s: want attribute, register or layout, then name=value arguments", s.verb)
 	}
 	s.args = map[string]string{}
 	for i, m := range argName.FindAllStringSubmatch(s.directive, -1) {
@@ -71,12 +84,12 @@ func (s *layout) parseDirective() error {
 		if s.args[name] != "" {
 			return fmt.Errorf("%s= is given twice", name)
 		}
-		if _, err := parser.ParseExpr(value); err != nil && name != "name" {
+		if _, err := parser.ParseExpr(value); err != nil && name != "name" && name != "page" {
 			return fmt.Errorf("%s=%s is not a Go expression", name, value)
 		}
 		s.args[name] = value
 	}
-	if s.attribute && s.args["id"] == "" {
+	if s.verb != "layout" && s.args["id"] == "" {
 		return errors.New("the directive needs id=")
 	}
 	var err error
@@ -84,7 +97,34 @@ func (s *layout) parseDirective() error {
 	if err != nil || s.size <= 0 || s.size > maxBits/8 {
 		return fmt.Errorf("the directive needs size=, a number of bytes from 1 to %d", maxBits/8)
 	}
+	if arg, ok := s.args["page"]; ok {
+		return s.parsePage(arg)
+	}
 	return nil
+}
+
+func (s *layout) parsePage(arg string) error {
+	p := new(page)
+	n, _ := fmt.Sscanf(arg+";", "%d,%d,%v;", &p.offset, &p.width, &p.value)
+	if n != 3 || strings.Count(arg, ",") != 2 || p.offset < 0 || p.offset > maxBits || p.width < 1 || p.width > 8 ||
+		p.offset%8+p.width > 8 || p.value>>p.width != 0 || p.end() > 8*s.size {
+		return fmt.Errorf("page=%s: want the offset, width and value of a field within one byte of the register", arg)
+	}
+	s.page, s.extent = p, p.offset/8+1
+	return nil
+}
+
+// overlaps reports whether f, or a field nested in it, has one of the given bits.
+func (f field) overlaps(offset, end int) bool {
+	if f.kind != kindStruct {
+		return f.offset < end && offset < f.end()
+	}
+	for at := f.offset; at < f.end(); at += f.width {
+		if slices.ContainsFunc(f.nested.fields, func(g field) bool { return g.overlaps(offset-at, end-at) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // layout checks the declaration d of the loaded package p.
@@ -123,6 +163,9 @@ func (l *loader) layout(p *pkg, d *decl) (*layout, error) {
 func (s *layout) add(f field) error {
 	if f.end() > s.size*8 {
 		return fmt.Errorf("bits %d to %d lie past the size of %d bytes", f.offset, f.end()-1, s.size)
+	}
+	if p := s.page; p != nil && f.overlaps(p.offset, p.end()) {
+		return fmt.Errorf("it overlaps the page (bits %d to %d)", p.offset, p.end()-1)
 	}
 	for _, g := range s.fields {
 		if f.offset < g.end() && g.offset < f.end() {
@@ -197,23 +240,18 @@ func (l *loader) field(v *types.Var, tag string) (field, error) {
 }
 
 func (f *field) checkScalar(t *types.Basic) error {
-	limit := 8
 	switch t.Kind() {
 	case types.Bool:
 		f.kind = kindBool
-	case types.Uint8:
-	case types.Uint16:
-		limit = 16
-	case types.Uint32:
-		limit = 32
-	case types.Uint64:
-		limit = 64
+	case types.Uint8, types.Uint16, types.Uint32, types.Uint64:
+	case types.Int8, types.Int16, types.Int32, types.Int64:
+		f.kind = kindInt
 	case types.Invalid:
 		return errors.New("its type is undefined, or from the standard library")
 	default:
 		return unsupported(f.typ)
 	}
-	if f.width > limit {
+	if f.width > f.typeBits() {
 		return fmt.Errorf("%d bits do not fit in %s", f.width, typeName(f.typ))
 	}
 	for i := range max(f.count, 1) {
@@ -225,7 +263,7 @@ func (f *field) checkScalar(t *types.Basic) error {
 }
 
 func unsupported(t types.Type) error {
-	return fmt.Errorf("%s has no wire form: want bool, uint8 to uint64, a struct or an array", typeName(t))
+	return fmt.Errorf("%s has no wire form: want bool, uint8 to uint64, int8 to int64, a struct or an array", typeName(t))
 }
 
 func typeName(t types.Type) string { return types.TypeString(t, (*types.Package).Name) }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"go/ast"
-	"go/types"
 	"slices"
 	"strings"
 )
@@ -14,7 +13,7 @@ func (f field) narrow() bool {
 	if f.kind == kindStruct {
 		return slices.ContainsFunc(f.nested.fields, field.narrow)
 	}
-	return f.kind == kindUint && int64(f.width) < 8*types.SizesFor("gc", "amd64").Sizeof(f.typ)
+	return (f.kind == kindUint || f.kind == kindInt) && f.width < f.typeBits()
 }
 
 // validate writes the Validate method of s.
@@ -66,6 +65,14 @@ func (e *emitter) checks(s *layout, p place) {
 func (e *emitter) check(f field, p place) {
 	if f.kind == kindStruct {
 		e.checks(f.nested, p)
+		return
+	}
+	if f.kind == kindInt {
+		least, most := -int64(1)<<(f.width-1), int64(1)<<(f.width-1)-1
+		message := fmt.Sprintf("%%w: %s is %%d, and must be from %d to %d", p.name, least, most)
+		args := slices.Concat([]string{e.mad("ErrBadRequest")}, p.indexes, []string{"int64(" + p.value + ")"})
+		e.line("if %s < %d || %[1]s > %[3]d {", p.value, least, most)
+		e.line("return %s.Errorf(%q, %s)\n}", e.use("fmt", "fmt"), message, strings.Join(args, ", "))
 		return
 	}
 	limit := uint64(1)<<f.width - 1

@@ -55,3 +55,14 @@ type Rack struct {
 type Shelf struct {
 	Lanes [2]Lane `mad:"0,24,2"`
 }
+
+type Celsius int16
+
+//mad:register id=0x9000 + 1 size=32 page=2,3,5
+type Probe struct {
+	Now    Celsius `mad:"8,16"`
+	Offset int8    `mad:"29,5"`
+	Trims  [2]int8 `mad:"34,3,2"`
+	Drift  int64   `mad:"40,40"`
+	Step   int8    `mad:"80,8"`
+}

@@ -10,6 +10,7 @@ import (
 	"acme/part"
 
 	"github.com/go-infiniband/ib/mad"
+	"github.com/go-infiniband/ib/mad/mlx/reg"
 	"github.com/go-infiniband/ib/umad"
 )
 
@@ -62,6 +63,25 @@ func TestSensor(t *testing.T) {
 	}
 }
 
+func TestProbe(t *testing.T) {
+	for p, want := range map[Probe][]byte{
+		{-2, -16, [2]int8{3, -4}, -1 << 39, -128}: {0x28, 0xff, 0xfe, 0x04, 0x1c, 0x80, 0, 0, 0, 0, 0x80},
+		{2, 15, [2]int8{-1, 0}, 1<<39 - 1, 127}:   {0x28, 0x00, 0x02, 0x03, 0xf8, 0x7f, 0xff, 0xff, 0xff, 0xff, 0x7f},
+	} {
+		got := make([]byte, len(want))
+		p.Encode(got)
+		var again Probe
+		again.Decode(got)
+		if err := p.Validate(); !bytes.Equal(got, want) || again != p || err != nil {
+			t.Errorf("%+v: encoded %x, decoded %+v: %v", p, got, again, err)
+		}
+	}
+	var r reg.Register = new(Probe)
+	if want := (reg.Spec{ID: 0x9001, Name: "Probe", Size: 32, Used: 11}); r.Spec() != want {
+		t.Errorf("Spec is %+v", r.Spec())
+	}
+}
+
 func TestValidate(t *testing.T) {
 	for want, value := range map[string]mad.Validator{
 		"Acme Sensor.Levels[2] is 1024, and at most 1023":              &Sensor{Levels: [3]uint16{1023, 0, 1024}},
@@ -69,6 +89,8 @@ func TestValidate(t *testing.T) {
 		"Acme Sensor.Wide is 1099511627776, and at most 1099511627775": &Sensor{Wide: 1 << 40},
 		"Rack.Shelves[1].Lanes[0].Errors is 2048, and at most 2047":    &Rack{Shelves: [2]Shelf{1: {[2]Lane{{Errors: 2048}}}}},
 		"Rack.PIN is over its limit of 4095":                           &Rack{PIN: 4096},
+		"Probe.Offset is -17, and must be from -16 to 15":              &Probe{Offset: -17},
+		"Probe.Trims[1] is 4, and must be from -4 to 3":                &Probe{Trims: [2]int8{1: 4}},
 		"Fan.speed is 8, and at most 7":                                &Rack{Fan: part.NewFan(8)},
 	} {
 		if err := value.Validate(); !errors.Is(err, mad.ErrBadRequest) || err.Error() != "bad request: "+want {
