@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/umad"
@@ -57,6 +58,8 @@ func ReadNameMap(r io.Reader) (NameMap, error) {
 			if stray == 0 {
 				stray = lines.Number
 			}
+		case !utf8.ValidString(name):
+			problems.add(lines.Number, "the name %s is not UTF-8 text, and is left out", excerpt(name))
 		case repeated && first != name:
 			problems.add(lines.Number, "%v is already named %s; %s is left out", guid, excerpt(first), excerpt(name))
 		case !repeated && len(names) == MaxNodes:

@@ -5,8 +5,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/go-infiniband/ib/discover/topofile"
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/go-infiniband/ib/discover/topofile"
+	"github.com/go-infiniband/ib/mad"
 )
 
 const cleanNames = `# switches
@@ -98,4 +100,11 @@ func FuzzReadNameMap(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestNameInAnotherEncodingIsReported(t *testing.T) {
+	names, err := topofile.ReadNameMap(strings.NewReader("0x1 leaf # K\xf6ln\n0x2 K\xf6ln\n"))
+	if len(names) != 1 || !errors.Is(err, mad.ErrPartial) || !strings.Contains(err.Error(), "not UTF-8") {
+		t.Errorf("got %v, %v", names, err)
+	}
 }

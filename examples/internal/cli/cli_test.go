@@ -127,7 +127,7 @@ func TestMessagesRepeatNoKey(t *testing.T) {
 
 func TestConfigFile(t *testing.T) {
 	const text = "# defaults\nCA=mlx5_3\nPort = 2\ntimeout=50 # ms\nm_key=0x11\nsa_key=0x22\n\nnd_format=%h\n"
-	for _, saved := range []string{text, "\ufeff" + text, windows(text)} {
+	for _, saved := range []string{text, "\ufeff" + text, windows(text), strings.ReplaceAll(text, "\n", "\r"), strings.Replace(text, "mlx5_3", `"mlx5_3"`, 1)} {
 		app, result := parse(t, "-P 1 -z "+write(t, t.TempDir(), "ibdiag.conf", saved))
 		c := app.Config
 		if c.Device != "mlx5_3" || c.Port != 1 || c.Timeout != 50*time.Millisecond || c.MKeys != mad.Key(0x11) || app.SAKey != 0x22 {

@@ -44,7 +44,7 @@ func (a *App) applyConfig(r io.Reader) error {
 			return errors.New("want name=value")
 		}
 		name = strings.TrimSpace(name)
-		known, err := a.applySetting(name, strings.TrimSpace(value))
+		known, err := a.applySetting(name, strings.Trim(value, " \t\"'"))
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
