@@ -2,8 +2,10 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/go-infiniband/ib/internal/nodename"
 	"github.com/go-infiniband/ib/umad"
 )
 
@@ -20,7 +22,7 @@ func (f *Fabric) Node(name string) *Node {
 //
 //   - its whole description;
 //   - its node GUID or a port GUID, after "0x" or as in "S-0002c90300800000";
-//   - the first word of its description, such as "host0" for "host0 mlx5_0";
+//   - the first word of its description or its host name, such as "host0" for "host0 mlx5_0";
 //   - for a managed switch described as "MF0;leaf0:Q3400_RA/U2", "leaf0/U2".
 //     The name alone, "leaf0", means U1, which is plane 1 in a [FatTree].
 func (f *Fabric) Lookup(name string) (*Node, error) {
@@ -75,12 +77,6 @@ func (n *Node) hasPortGUID(guid umad.GUID) bool {
 }
 
 func isShortFor(name, description string) bool {
-	if managed, ok := strings.CutPrefix(description, "MF0;"); ok {
-		system, model, _ := strings.Cut(managed, ":")
-		_, unit, _ := strings.Cut(model, "/")
-		rest, ok := strings.CutPrefix(name, system)
-		return ok && (rest == "/"+unit || rest == "" && (unit == "U1" || unit == ""))
-	}
-	first, _, _ := strings.Cut(description, " ")
-	return name == first
+	system, _, _ := strings.Cut(name, "/") // finding it first spares most nodes the parsing
+	return strings.Contains(description, system) && slices.Contains(nodename.Short(description), name)
 }
