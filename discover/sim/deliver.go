@@ -82,6 +82,12 @@ func (f *Fabric) deliverRequest(at *Port, from umad.Address, fr *frame) fate {
 		m.enqueue(at, from, fr)
 		return held
 	}
+	return f.deliverUnhandled(at, from, fr)
+}
+
+// deliverUnhandled delivers a request that no mounted handler has taken.
+func (f *Fabric) deliverUnhandled(at *Port, from umad.Address, fr *frame) fate {
+	n, class := at.node, mad.Message(fr.data).Class()
 	if fr.isSMP() {
 		switch status, verdict := at.serveSMP(fr); verdict {
 		case answered:
@@ -127,7 +133,7 @@ func (p *Port) builtin(class mad.Class) mad.Handler {
 	case mad.ClassCC:
 		return p.ccEnd()
 	case mlx.Class:
-		return p.mlxAgent()
+		return (*mlxAgent)(p)
 	case mad.ClassSA:
 		if sm := p.manager(); sm != nil && sm.info.SMState == mad.SMMaster {
 			return p.saAgent()

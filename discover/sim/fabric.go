@@ -40,7 +40,8 @@ type Fabric struct {
 	nodes        []*Node
 	switches     []*Node
 	origin       *Node
-	planarized   bool // some node is
+	planarized   bool  // some node is
+	planes       uint8 // the most that an adapter has
 	realTime     bool
 	defaultPKeys [1]umad.PKey
 	ctx          context.Context

@@ -1,12 +1,20 @@
 package sim
 
 import (
+	"context"
+	"errors"
+
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
 )
 
+// ErrFallThrough is returned by a handler of [Node.Handle] to have the request
+// served as if there were no handler, such as by a built-in agent.
+var ErrFallThrough = errors.New("sim: the handler passes the request on")
+
 // Handle has h answer the requests of a class that reach any port of n, in
 // place of a built-in agent or a [mad.Listener]. A nil h removes the handler.
+// To take only some requests, h returns [ErrFallThrough] for the others.
 //
 // As under a Listener, h gets one request at a time, on a goroutine of its own.
 // It may block and may call the simulator. [Fabric.Close] cancels its context
@@ -34,9 +42,18 @@ type mount struct {
 func (m *mount) enqueue(at *Port, from umad.Address, fr *frame) {
 	f := at.node.fab
 	m.worker.add(f, func() {
-		answer := mad.Answer(f.ctx, m.handler, mad.NewQuery(m.class, from, fr.data))
+		var failure error
+		watched := mad.HandlerFunc(func(ctx context.Context, q *mad.Query) (attr mad.Attribute, err error) {
+			attr, failure = m.handler.ServeMAD(ctx, q)
+			return attr, failure
+		})
+		answer := mad.Answer(f.ctx, watched, mad.NewQuery(m.class, from, fr.data))
 		f.lock()
 		defer f.unlock()
+		if errors.Is(failure, ErrFallThrough) {
+			f.deliverUnhandled(at, from, fr)
+			return
+		}
 		f.reply(at, from, fr, answer)
 	})
 }

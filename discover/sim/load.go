@@ -53,9 +53,12 @@ func (f *Fabric) load(source *discover.Fabric) {
 func (f *Fabric) addNode(from *discover.Node) *Node {
 	n := &Node{
 		fab: f, info: from.Info, desc: mad.NewNodeDescription(from.RawDescription()),
-		ports: make([]Port, int(from.Info.NumPorts)+1), planarized: from.Planarized(),
+		ports: make([]Port, int(from.Info.NumPorts)+1), planarized: from.Planarized(), plane: from.Plane(),
 	}
 	f.nodes, f.planarized = append(f.nodes, n), f.planarized || n.planarized
+	if n.planarized {
+		f.planes = max(f.planes, n.info.NumPorts)
+	}
 	for i := range n.ports {
 		n.ports[i].node, n.ports[i].number = n, uint8(i)
 	}

@@ -18,6 +18,7 @@ type Node struct {
 	ports      []Port
 	sw         *switchState // nil unless the node is a switch
 	planarized bool
+	plane      uint8 // of a switch, or zero
 
 	killed, hung   bool
 	removed, noSMI bool // of the devices that a host sees

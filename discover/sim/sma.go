@@ -147,5 +147,5 @@ func (r *smpRequest) serve(id mad.AttrID) mad.Status {
 			return r.multicastForwardingTable()
 		}
 	}
-	return mad.StatusUnsupportedAttribute
+	return r.vendorSMP(id)
 }
