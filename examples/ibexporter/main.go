@@ -13,6 +13,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"io/fs"
 	"log/slog"
 	"math"
 	"net"
@@ -28,7 +29,9 @@ import (
 
 	"github.com/go-infiniband/ib/discover/sim"
 	"github.com/go-infiniband/ib/mad"
+	"github.com/go-infiniband/ib/mad/capture"
 	"github.com/go-infiniband/ib/smp"
+	"github.com/go-infiniband/ib/umad"
 )
 
 const help = `Serves the state and the counters of the whole fabric as Prometheus metrics.
@@ -59,30 +62,48 @@ func run(ctx context.Context, args []string, stderr io.Writer) (status int) {
 		device    = flags.String("device", "", "use this `adapter`, not the best one")
 		port      = flags.Uint("port", 0, "use this port of the adapter")
 		keyDir    = flags.String("m_key_dir", "", "read M_Keys from OpenSM's guid2mkey and neighbors in this `folder`")
-		simulated = flags.String("sim", "", "export a simulated `fabric`: xdr or ndr")
+		simulated = flags.String("sim", "", "export a simulated `fabric`: xdr, ndr or a capture")
+		record    = flags.String("capture", "", "record every MAD, without keys, in the new `file`, for Wireshark and --sim")
 	)
 	if err := flags.Parse(args); errors.Is(err, flag.ErrHelp) {
 		return 0
 	} else if err != nil {
 		return 2
 	}
-	tree, known := map[string]sim.FatTree{"xdr": sim.XDR(), "ndr": sim.NDR()}[*simulated]
-	if flags.NArg() > 0 || *interval <= 0 || *port > math.MaxUint8 || (*simulated != "" && !known) {
-		fmt.Fprintln(stderr, "ibexporter: want no arguments, a positive --interval, a --port below 256, and xdr or ndr for --sim")
+	if flags.NArg() > 0 || *interval <= 0 || *port > math.MaxUint8 {
+		fmt.Fprintln(stderr, "ibexporter: want no arguments, a positive --interval and a --port below 256")
 		return 2
 	}
 
 	log := slog.New(slog.NewTextHandler(stderr, nil))
-	config := mad.Config{Device: *device, Port: uint8(*port)}
-	if known {
-		fab, err := sim.New(tree, nil)
+	host, stop, err := simulate(*simulated)
+	switch {
+	case errors.Is(err, mad.ErrPartial):
+		log.Warn("the capture is incomplete", "error", err)
+		status = 3
+	case errors.Is(err, fs.ErrNotExist):
+		fmt.Fprintf(stderr, "ibexporter: %v; want xdr or ndr for --sim, or a capture\n", err)
+		return 2
+	case err != nil:
+		log.Error("cannot simulate", "error", err)
+		return 255
+	}
+	defer stop()
+	if *record != "" {
+		recorder, err := capture.Create(*record, host)
 		if err != nil {
-			log.Error("cannot simulate", "error", err)
+			log.Error("cannot record", "error", err)
 			return 255
 		}
-		defer fab.Close()
-		config.Host = fab.Host()
+		defer func() {
+			if err := recorder.Close(); err != nil {
+				log.Error("cannot record", "error", err)
+				status = 255
+			}
+		}()
+		host = recorder.Host()
 	}
+	config := mad.Config{Host: host, Device: *device, Port: uint8(*port)}
 	open := func() (*mad.PortPair, error) {
 		if *keyDir != "" {
 			keys, err := smp.ReadKeyFiles(os.DirFS(*keyDir))
@@ -97,7 +118,31 @@ func run(ctx context.Context, args []string, stderr io.Writer) (status int) {
 		log.Error("cannot serve", "error", err)
 		return 255
 	}
-	return 0
+	return status
+}
+
+// simulate returns the host that --sim names, which is nil for this machine.
+func simulate(name string) (host *umad.Host, stop func(), err error) {
+	if tree, ok := map[string]sim.FatTree{"xdr": sim.XDR(), "ndr": sim.NDR()}[name]; ok {
+		fab, err := sim.New(tree, nil)
+		if err != nil {
+			return nil, nil, err
+		}
+		return fab.Host(), fab.Close, nil
+	}
+	if name == "" {
+		return nil, func() {}, nil
+	}
+	f, err := os.Open(name)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer f.Close()
+	replay, err := capture.Read(f)
+	if replay == nil {
+		return nil, nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return replay.Host(), func() {}, err
 }
 
 // serve polls the fabric and answers scrapes until ctx ends.

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -128,5 +129,13 @@ func TestDiffOfRatesAndHoles(t *testing.T) {
 		if err != nil || len(out.Holes) == 0 || !strings.Contains(out.Holes[0].Err, "has hung") {
 			t.Errorf("%s: got %+v, %v", flags, out, err)
 		}
+	}
+}
+
+func TestCaptureIsNoOtherOutput(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "capture")
+	for _, flags := range []string{"", "--cache "} {
+		got := clitest.Run(t, run, "ibnetdiscover --sim ndr --capture "+file+" "+flags+file)
+		clitest.Expect(t, got, cli.ExitUsage, "a file of its own")
 	}
 }

@@ -54,6 +54,11 @@ func (o *outputs) check(args []string) error {
 			}
 		}
 	}
+	for _, capture := range o.app.FilesOf("capture") {
+		if os.SameFile(capture, o.resultFile()) || os.SameFile(capture, cli.RegularFile(o.cache)) {
+			return cli.Usagef("--capture needs a file of its own")
+		}
+	}
 	return o.checkApart()
 }
 

@@ -24,6 +24,7 @@ import (
 	"github.com/go-infiniband/ib/discover/sim"
 	"github.com/go-infiniband/ib/discover/topofile"
 	"github.com/go-infiniband/ib/mad"
+	"github.com/go-infiniband/ib/mad/capture"
 	"github.com/go-infiniband/ib/umad"
 )
 
@@ -62,6 +63,7 @@ type App struct {
 	keys     []*keyFlag
 	stderr   *console
 	cleanups []func() error
+	recorder *capture.Recorder
 	doubts   []discover.Hole  // one for each partial file that the result rests on
 	scanned  *discover.Fabric // where names are looked up
 	unsure   []string         // the names that may not be unique
@@ -110,5 +112,6 @@ func Run(ctx context.Context, env Env, command Command) int {
 	for _, cleanup := range slices.Backward(app.cleanups) {
 		errs = append(errs, cleanup())
 	}
+	errs = append(errs, app.endCapture(err))
 	return app.report(errors.Join(errs...))
 }

@@ -73,7 +73,7 @@ func (a *App) report(err error) int {
 	switch {
 	case status == ExitUsage:
 		a.Warnf("see %s --help", a.Flags.Name())
-	case errors.Is(err, umad.ErrNoDevice) && a.Config.Host == a.env.Host:
+	case errors.Is(err, umad.ErrNoDevice) && a.options.sim == "":
 		a.Warnf("to try it without hardware, add --sim xdr")
 	}
 	return status

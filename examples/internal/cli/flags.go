@@ -26,7 +26,7 @@ const (
 	// Planes is --plane alone, for a command that sends nothing.
 	Planes Common = 1 << iota
 	// Port is for a command that opens [App.Config]: -C, -P, -t, -e, -d, -z,
-	// --routing and --plane.
+	// --routing, --plane and --capture.
 	Port Common = 1<<iota | Planes
 	// ByLID is -L: targets are LIDs or names, as they are by default.
 	ByLID Common = 1 << iota
@@ -71,6 +71,7 @@ type Usage struct {
 
 // options holds the common flags that do not go straight into the App.
 type options struct {
+	capture                         string
 	sim, simRoutes, simHost         string
 	byLID, byGUID, byPath, combined bool
 	configFile, mkeyDir, nameMap    string
@@ -109,7 +110,7 @@ func (a *App) Parse(u Usage) (args []string, err error) {
 	case u.Max >= 0 && len(args) > u.Max:
 		return nil, Usagef("too many arguments: want %s", cmp.Or(u.Args, "none"))
 	}
-	for _, step := range []func() error{a.checkFlags, a.readKeys, a.readConfigFile, a.loadMKeys, a.loadNames, a.startSim, a.findPKey} {
+	for _, step := range []func() error{a.checkFlags, a.readKeys, a.readConfigFile, a.loadMKeys, a.loadNames, a.startSim, a.startCapture, a.findPKey} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -188,8 +189,9 @@ func (a *App) addCommon(want Common) {
 		f.StringVarP(&o.configFile, "config", "z", "", "read defaults from `file`, not from "+defaultConfigFile)
 		f.BoolVarP(&o.errors, "errors", "e", false, "log each failed attempt")
 		f.CountVarP(&o.debug, "debug", "d", "log every attempt")
+		f.StringVar(&o.capture, "capture", "", "record every MAD, without keys, in the new `file`, for Wireshark and --sim")
 	}
-	f.StringVar(&o.sim, "sim", "", "use a simulated `fabric`: xdr, ndr, a saved topology's file, or ibsim:NAME")
+	f.StringVar(&o.sim, "sim", "", "use a simulated `fabric`: xdr, ndr, a saved topology, a capture, or ibsim:NAME")
 	f.StringVar(&o.simRoutes, "sim-routes", "", "give it the forwarding tables saved in `path`, a file or a folder")
 	f.StringVar(&o.simHost, "sim-host", "", "attach to this `node` of it")
 	f.BoolVarP(&o.version, "version", "V", false, "print the version")
@@ -259,7 +261,7 @@ func (a *App) checkFlags() error {
 			}
 		}
 	}
-	for _, name := range []string{"sim", "sim-routes", "sim-host", "node-name-map", "m_key_dir", "config"} {
+	for _, name := range []string{"sim", "sim-routes", "sim-host", "node-name-map", "m_key_dir", "config", "capture"} {
 		if o.changed(name) && o.given[name].Value.String() == "" {
 			// An unset shell variable must not turn a trial into the real thing.
 			return Usagef("--%s is empty", name)

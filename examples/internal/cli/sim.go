@@ -1,16 +1,20 @@
 package cli
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/discover/sim"
 	"github.com/go-infiniband/ib/discover/sim/ibsim"
 	"github.com/go-infiniband/ib/discover/topofile"
+	"github.com/go-infiniband/ib/mad/capture"
 )
 
 // startSim points Config.Host at the fabric that --sim names.
@@ -31,7 +35,15 @@ func (a *App) startSim() error {
 		return nil
 	}
 
-	fabric, err := a.newFabric()
+	file, err := a.readSim()
+	if err != nil {
+		return err
+	}
+	if file.replay != nil {
+		a.Config.Host = file.replay.Host()
+		return a.Refuse("with a capture", "sim-routes", "sim-host")
+	}
+	fabric, err := a.newFabric(file.topology)
 	if err != nil {
 		return err
 	}
@@ -50,7 +62,40 @@ func (a *App) startSim() error {
 	return nil
 }
 
-func (a *App) newFabric() (*sim.Fabric, error) {
+// A simFile is what the file of --sim holds: one or the other.
+type simFile struct {
+	topology *discover.Fabric
+	replay   *capture.Replay
+}
+
+// readSim returns nothing for a built-in fabric.
+func (a *App) readSim() (simFile, error) {
+	name := a.options.sim
+	if name == "xdr" || name == "ndr" {
+		return simFile{}, nil
+	}
+	file, err := ReadFile(name, func(r io.Reader) (file simFile, err error) {
+		buffered := bufio.NewReader(r)
+		start, _ := buffered.Peek(4) // the reader of either kind meets any error again
+		opened, _ := r.(fs.File)
+		if capture.Detect(start) {
+			file.replay, err = capture.Read(textFile{opened, buffered})
+		} else {
+			file.topology, err = topofile.Read(textFile{opened, buffered})
+		}
+		return file, err
+	})
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return file, fmt.Errorf("%w; --sim takes xdr, ndr, a file or ibsim:NAME", err)
+	case file.replay != nil && err != nil:
+		a.doubts = append(a.doubts, discover.Hole{What: "the file of --sim", Err: capture.ErrCutShort})
+		return file, a.Tolerate(err)
+	}
+	return file, a.doubt("--sim", err)
+}
+
+func (a *App) newFabric(topology *discover.Fabric) (*sim.Fabric, error) {
 	o := &a.options
 	var opts sim.Options
 	if o.simRoutes != "" {
@@ -67,12 +112,6 @@ func (a *App) newFabric() (*sim.Fabric, error) {
 		return sim.New(sim.XDR(), &opts)
 	case "ndr":
 		return sim.New(sim.NDR(), &opts)
-	}
-	topology, err := ReadFile(o.sim, topofile.Read)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w; --sim takes xdr, ndr, a file or ibsim:NAME", err)
-	} else if err := a.doubt("--sim", err); err != nil {
-		return nil, err
 	}
 	fabric, err := sim.New(topology, &opts)
 	if err != nil {
