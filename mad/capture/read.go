@@ -68,7 +68,7 @@ func readStart(blocks *blockReader) (start note, err error) {
 	}
 	var kind uint32
 	var body []byte
-	for i := 0; i < 2 && err == nil; i++ {
+	for i := 0; err == nil && (i < 2 || kind == blockInterface); i++ {
 		kind, body, err = blocks.next()
 	}
 	switch {

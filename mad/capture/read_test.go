@@ -166,6 +166,9 @@ func TestTsharkDissects(t *testing.T) {
 	if err := os.WriteFile(name, file, 0o600); err != nil {
 		t.Fatal(err)
 	}
+	if out, err := exec.CommandContext(t.Context(), testenv.Program(t, "editcap"), name, name+".copy").CombinedOutput(); err != nil {
+		t.Errorf("editcap: %v\n%s", err, out)
+	}
 	args := []string{"-r", name, "-T", "fields", "-e", "_ws.malformed", "-e", "frame.interface_name"}
 	for _, field := range strings.Fields(`lrh.vl lrh.sl lrh.slid lrh.dlid bth.destqp mad.mgmtclass mad.method smpdirected.hopcount
 		nodedescription.nodestring nodeinfo.nodeguid portcounters.symbolerrorcounter rmpp.segmentnumber rmpp.payloadlength`) {

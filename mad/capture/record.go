@@ -56,7 +56,8 @@ func Record(w io.Writer, host *umad.Host, own ...Attribute) *Recorder {
 		r.inner.Sysfs = os.DirFS("/sys")
 	}
 	r.work.L = &r.mu
-	r.backlog = appendSection(nil)
+	// editcap and mergecap refuse a file whose second block does not tell the link type.
+	r.backlog = appendInterface(appendSection(nil), "unused")
 	r.addNote(note{Op: opStart, Version: version, NoFirmware: r.inner.NoFirmware, Secrets: secrets})
 	go r.writeLoop(w)
 	return r
@@ -230,7 +231,7 @@ func (r *Recorder) open(name string) (umad.Conn, error) {
 	defer r.mu.Unlock()
 	iface, known := r.ifaces[name]
 	if !known {
-		iface = uint32(len(r.ifaces))
+		iface = uint32(1 + len(r.ifaces))
 		r.ifaces[name] = iface
 		r.add(func(b []byte) []byte { return appendInterface(b, name) })
 	}
