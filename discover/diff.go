@@ -46,9 +46,6 @@ func (k ChangeKind) String() string {
 	return strings.Join(names, ",")
 }
 
-// MarshalText returns the form of [ChangeKind.String].
-func (k ChangeKind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
-
 // UnmarshalText reads the form of [ChangeKind.String].
 func (k *ChangeKind) UnmarshalText(text []byte) error {
 	var kinds ChangeKind

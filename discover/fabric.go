@@ -17,6 +17,8 @@ import (
 //
 // Nodes come in one order whatever their source: switches, adapters, then
 // routers, each by ascending GUID. Ports follow their nodes, by number.
+//
+//ib:format opaque
 type Fabric struct {
 	// Origin is the port from which the fabric was seen: the local port, or
 	// the center of a partial scan. It is nil if the source does not say.

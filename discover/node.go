@@ -7,6 +7,7 @@ import (
 	"iter"
 	"strings"
 
+	"github.com/go-infiniband/ib/internal/format"
 	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/smp"
@@ -140,6 +141,10 @@ func (n *Node) String() string {
 	}
 	return fmt.Sprintf("%q (%v)", n.RawDescription(), n.GUID)
 }
+
+// Format prints the form of [Node.String] under every verb, since the fields lead
+// to keys.
+func (n Node) Format(f fmt.State, verb rune) { format.Text(f, verb, n.String()) }
 
 // MarshalJSON identifies the node, so that values that point into a fabric
 // can be marshalled. Package topofile saves whole fabrics.

@@ -14,6 +14,8 @@ import (
 // A Port is one port of a node. Its identity is the node's GUID and its
 // number: the ports of a switch share a port GUID and a LID, and so do the
 // planes of a host.
+//
+//ib:format string
 type Port struct {
 	Node   *Node
 	Peer   *Port     // the other end of the link; nil if there is none or it was not seen

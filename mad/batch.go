@@ -21,6 +21,8 @@ import (
 // package mad/bulk.
 //
 // A Batch is not safe for concurrent use, but any number can share a pair.
+//
+//ib:format opaque
 type Batch struct {
 	pp  *PortPair
 	ctx context.Context

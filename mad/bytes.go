@@ -34,9 +34,6 @@ func (r Raw) summary() string {
 	return fmt.Sprintf("%s(%#04x), %d bytes", r.Attr.Name, uint16(r.Attr.ID), len(r.Data))
 }
 
-// Format prints the fields, and under no verb a key.
-func (q *Query) Format(f fmt.State, verb rune) { format.Pointer(f, verb, q) }
-
 // LogValue returns the sender and the form of [Message.String].
 func (q Query) LogValue() slog.Value {
 	return slog.GroupValue(slog.Any("from", q.From), slog.Any("message", q.Message))

@@ -39,6 +39,8 @@ var ErrPartial = umad.ErrPartial
 
 // An OpError is the failure of one request. Every error from
 // [PortPair.Do] and [Batch.Go] has this type.
+//
+//ib:json errors
 type OpError struct {
 	Device   string // the local one
 	Class    Class

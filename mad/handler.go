@@ -30,6 +30,8 @@ type HandlerFunc func(ctx context.Context, q *Query) (Attribute, error)
 func (f HandlerFunc) ServeMAD(ctx context.Context, q *Query) (Attribute, error) { return f(ctx, q) }
 
 // A Query is a request as its receiver sees it.
+//
+//ib:format fields
 type Query struct {
 	Header
 	// Class is the class that the handler serves.

@@ -63,6 +63,8 @@ var (
 )
 
 // A RouteError says where the forwarding tables fail to lead to a LID, and why.
+//
+//ib:json errors
 type RouteError struct {
 	LID umad.LID
 	// Node, Type and Path identify the last node reached. Node is zero if not

@@ -31,9 +31,6 @@ func (d NodeDescription) Text() string {
 // So is a backslash that would read as the start of such an escape.
 func (d NodeDescription) String() string { return text.Escape(d.Text()) }
 
-// MarshalText returns the form of [NodeDescription.String].
-func (d NodeDescription) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
-
 // UnmarshalText accepts the form of [NodeDescription.String]. It refuses a text
 // of more than 64 bytes.
 func (d *NodeDescription) UnmarshalText(escaped []byte) error {

@@ -51,6 +51,8 @@ func (n Notice) Format(f fmt.State, verb rune) { fmt.Fprintf(f, fmt.FormatString
 func (n Notice) MarshalJSON() ([]byte, error) { return json.Marshal(n.shown()) }
 
 // A NoticeType is the severity or kind of a [Notice].
+//
+//ib:text enum notice type
 type NoticeType uint8
 
 // The types of notice.
@@ -66,12 +68,6 @@ const (
 func (t NoticeType) String() string {
 	return enum.Name(t, "Fatal", "Urgent", "Security", "SubnetManagement", "Informational")
 }
-
-// MarshalText returns the form of [NoticeType.String].
-func (t NoticeType) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
-
-// UnmarshalText accepts the form of [NoticeType.String], in any case.
-func (t *NoticeType) UnmarshalText(text []byte) error { return enum.Unmarshal(t, text, "notice type") }
 
 // InformInfo starts or ends a subscription to notices, by default at the SA.
 //

@@ -12,6 +12,8 @@ const MaxHops = 63
 // A Path is a direct route: the ports by which an SMP leaves the local node
 // and each switch after it. The zero Path has no hop, and reaches the local
 // node. On a planarized pair the first hop is the plane.
+//
+//ib:text parse
 type Path struct {
 	hops string
 }
@@ -65,16 +67,4 @@ func (p Path) String() string {
 		b = strconv.AppendUint(append(b, ','), uint64(p.hops[i]), 10)
 	}
 	return string(b)
-}
-
-// MarshalText returns the form of [Path.String].
-func (p Path) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
-
-// UnmarshalText accepts what [ParsePath] does.
-func (p *Path) UnmarshalText(text []byte) error {
-	v, err := ParsePath(string(text))
-	if err == nil {
-		*p = v
-	}
-	return err
 }

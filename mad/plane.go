@@ -22,11 +22,13 @@ func (pp *PortPair) Planes() []uint8 {
 func (pp *PortPair) Plane() uint8 { return uint8(pp.plane.Load()) }
 
 // A PlaneState is the true state of one local plane.
+//
+//ib:json errors
 type PlaneState struct {
 	Plane uint8
 	Info  PortInfo
 	// Err says why Info could not be read.
-	Err error
+	Err error `json:",omitempty"`
 }
 
 // IsUp reports whether the plane's link carries SMPs.

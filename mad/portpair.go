@@ -18,6 +18,8 @@ import (
 //
 // It is safe for concurrent use, and pipelines the requests of all its callers
 // within the windows of its [Config].
+//
+//ib:format opaque
 type PortPair struct {
 	cfg       Config
 	mkey      func(*umad.Port, Addr) Key // in place of cfg.MKeys, which fmt would print

@@ -4,10 +4,11 @@ import (
 	"fmt"
 
 	"github.com/go-infiniband/ib/internal/enum"
-	"github.com/go-infiniband/ib/internal/text"
 )
 
 // An MTU is the code for a largest packet payload.
+//
+//ib:text enum MTU
 type MTU uint8
 
 // The MTUs, named for their bytes.
@@ -30,13 +31,9 @@ func (m MTU) Bytes() int {
 // String returns the number of bytes, or "unknown(N)".
 func (m MTU) String() string { return enum.Name(m, "", "256", "512", "1024", "2048", "4096") }
 
-// MarshalText returns the form of [MTU.String].
-func (m MTU) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
-
-// UnmarshalText accepts the form of [MTU.String], in any case.
-func (m *MTU) UnmarshalText(text []byte) error { return enum.Unmarshal(m, text, "MTU") }
-
 // VLs is the code for a number of data virtual lanes.
+//
+//ib:text enum virtual lanes
 type VLs uint8
 
 // The codes, named for how many lanes they stand for.
@@ -59,12 +56,6 @@ func (v VLs) Count() int {
 // String returns a range such as "VL0-3", or "unknown(N)".
 func (v VLs) String() string { return enum.Name(v, "", "VL0", "VL0-1", "VL0-3", "VL0-7", "VL0-14") }
 
-// MarshalText returns the form of [VLs.String].
-func (v VLs) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
-
-// UnmarshalText accepts the form of [VLs.String], in any case.
-func (v *VLs) UnmarshalText(text []byte) error { return enum.Unmarshal(v, text, "virtual lanes") }
-
 // A FECMode is a kind of forward error correction.
 type FECMode uint16
 
@@ -83,6 +74,8 @@ func (m FECMode) String() string {
 }
 
 // CapabilityMask2 continues a port's capability mask.
+//
+//ib:text uint capability mask
 type CapabilityMask2 uint16
 
 // The capabilities of the second mask.
@@ -107,16 +100,3 @@ func (m CapabilityMask2) Has(c CapabilityMask2) bool { return m&c == c }
 
 // String returns the mask in hexadecimal.
 func (m CapabilityMask2) String() string { return fmt.Sprintf("0x%04x", uint16(m)) }
-
-// MarshalText returns the form of [CapabilityMask2.String].
-func (m CapabilityMask2) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
-
-// UnmarshalText accepts the form of [CapabilityMask2.String].
-func (m *CapabilityMask2) UnmarshalText(data []byte) error {
-	v, ok := text.ParseUint[CapabilityMask2](string(data))
-	if !ok {
-		return fmt.Errorf("invalid capability mask %q", data)
-	}
-	*m = v
-	return nil
-}

@@ -21,6 +21,8 @@ type SMInfo struct {
 }
 
 // An SMState is the role that a subnet manager has.
+//
+//ib:text enum SM state
 type SMState uint8
 
 // The states of a subnet manager.
@@ -35,9 +37,3 @@ const (
 func (s SMState) String() string {
 	return enum.Name(s, "NotActive", "Discovering", "Standby", "Master")
 }
-
-// MarshalText returns the form of [SMState.String].
-func (s SMState) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
-
-// UnmarshalText accepts the form of [SMState.String], in any case.
-func (s *SMState) UnmarshalText(text []byte) error { return enum.Unmarshal(s, text, "SM state") }

@@ -9,6 +9,8 @@ import (
 
 // A Rate is the code for the rate of a path or a multicast group. The codes are
 // not in order of speed: compare rates by [Rate.Gbps].
+//
+//ib:text enum rate
 type Rate uint8
 
 // The rates, in Gb/s. Up to FDR they count the signalling rate.
@@ -60,14 +62,10 @@ func (r Rate) String() string {
 	return strconv.FormatFloat(r.Gbps(), 'f', -1, 64) + " Gb/s"
 }
 
-// MarshalText returns the form of [Rate.String].
-func (r Rate) MarshalText() ([]byte, error) { return []byte(r.String()), nil }
-
-// UnmarshalText accepts the form of [Rate.String], in any case.
-func (r *Rate) UnmarshalText(text []byte) error { return enum.Unmarshal(r, text, "rate") }
-
 // A Selector says how a query's MTU, rate or packet lifetime is to be compared.
 // A query that sets the value and not its selector means [Exactly].
+//
+//ib:text enum selector
 type Selector uint8
 
 // The selectors.
@@ -83,9 +81,3 @@ const (
 func (s Selector) String() string {
 	return enum.Name(s, "GreaterThan", "LessThan", "Exactly", "Best")
 }
-
-// MarshalText returns the form of [Selector.String].
-func (s Selector) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
-
-// UnmarshalText accepts the form of [Selector.String], in any case.
-func (s *Selector) UnmarshalText(text []byte) error { return enum.Unmarshal(s, text, "selector") }

@@ -58,6 +58,8 @@ func (e Event) MarshalJSON() ([]byte, error) {
 
 // A Subscription is a stream of the subnet's events. It is safe for concurrent
 // use.
+//
+//ib:format opaque
 type Subscription struct {
 	c        *Client
 	numbers  []trap.Number

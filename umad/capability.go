@@ -2,12 +2,12 @@ package umad
 
 import (
 	"fmt"
-
-	"github.com/go-infiniband/ib/internal/text"
 )
 
 // A CapabilityMask holds the capability bits of a port. A switch reports them
 // on port 0 for all of its ports.
+//
+//ib:text uint capability mask
 type CapabilityMask uint32
 
 // The capability bits, named as in the specification.
@@ -50,16 +50,3 @@ func (m CapabilityMask) Has(want CapabilityMask) bool { return m&want == want }
 
 // String returns "0x" and eight hexadecimal digits.
 func (m CapabilityMask) String() string { return fmt.Sprintf("0x%08x", uint32(m)) }
-
-// MarshalText returns the form of [CapabilityMask.String].
-func (m CapabilityMask) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
-
-// UnmarshalText accepts the form of [CapabilityMask.String].
-func (m *CapabilityMask) UnmarshalText(data []byte) error {
-	v, ok := text.ParseUint[CapabilityMask](string(data))
-	if !ok {
-		return fmt.Errorf("invalid capability mask %q", data)
-	}
-	*m = v
-	return nil
-}

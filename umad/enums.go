@@ -5,6 +5,8 @@ import (
 )
 
 // A NodeType is the kind of a node.
+//
+//ib:text enum node type
 type NodeType uint8
 
 // The node types of the specification. The kernel has more, for devices that
@@ -21,13 +23,9 @@ func (t NodeType) String() string {
 	return enum.Name(t, "", "CA", "Switch", "Router", "RNIC")
 }
 
-// MarshalText returns the form of [NodeType.String].
-func (t NodeType) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
-
-// UnmarshalText accepts the form of [NodeType.String], in any case.
-func (t *NodeType) UnmarshalText(text []byte) error { return enum.Unmarshal(t, text, "node type") }
-
 // A PortState is the logical state of a port's link.
+//
+//ib:text enum port state
 type PortState uint8
 
 // The logical states. Zero means "no change" in a Set.
@@ -48,13 +46,9 @@ func (s PortState) String() string {
 	return enum.Name(s, "", "Down", "Init", "Armed", "Active", "ActiveDefer")
 }
 
-// MarshalText returns the form of [PortState.String].
-func (s PortState) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
-
-// UnmarshalText accepts the form of [PortState.String], in any case.
-func (s *PortState) UnmarshalText(text []byte) error { return enum.Unmarshal(s, text, "port state") }
-
 // A PhysState is the physical state of a port's link.
+//
+//ib:text enum physical state
 type PhysState uint8
 
 // The physical states. Zero means "no change" in a Set.
@@ -72,12 +66,4 @@ const (
 func (s PhysState) String() string {
 	return enum.Name(s, "", "Sleep", "Polling", "Disabled", "PortConfigurationTraining", "LinkUp",
 		"LinkErrorRecovery", "PhyTest")
-}
-
-// MarshalText returns the form of [PhysState.String].
-func (s PhysState) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
-
-// UnmarshalText accepts the form of [PhysState.String], in any case.
-func (s *PhysState) UnmarshalText(text []byte) error {
-	return enum.Unmarshal(s, text, "physical state")
 }

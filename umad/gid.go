@@ -8,6 +8,9 @@ import (
 
 // A GID is the 128-bit global identifier of a port or a multicast group, in
 // wire order. A port's GID is its subnet prefix followed by its GUID.
+//
+//ib:format bytes
+//ib:text parse
 type GID [16]byte
 
 // DefaultSubnetPrefix is the prefix of a subnet that was given no other.
@@ -44,9 +47,3 @@ func (g GID) IsMulticast() bool { return g[0] == 0xff }
 
 // String returns g in the short form of an IPv6 address.
 func (g GID) String() string { return netip.AddrFrom16(g).String() }
-
-// MarshalText returns the form of [GID.String].
-func (g GID) MarshalText() ([]byte, error) { return []byte(g.String()), nil }
-
-// UnmarshalText accepts what [ParseGID] does.
-func (g *GID) UnmarshalText(text []byte) error { return unmarshal(g, text, ParseGID) }

@@ -9,6 +9,8 @@ import (
 
 // A GUID is the 64-bit globally unique identifier of a node, a port or a
 // system image. The zero GUID identifies nothing.
+//
+//ib:text parse
 type GUID uint64
 
 // ParseGUID parses up to 16 hexadecimal digits, with or without a leading "0x".
@@ -42,18 +44,3 @@ func ungroup(s string) string {
 
 // String returns "0x" and 16 hexadecimal digits.
 func (g GUID) String() string { return fmt.Sprintf("0x%016x", uint64(g)) }
-
-// MarshalText returns the form of [GUID.String].
-func (g GUID) MarshalText() ([]byte, error) { return []byte(g.String()), nil }
-
-// UnmarshalText accepts what [ParseGUID] does.
-func (g *GUID) UnmarshalText(text []byte) error { return unmarshal(g, text, ParseGUID) }
-
-// unmarshal stores the parsed text in dst, and leaves dst alone on error.
-func unmarshal[T any](dst *T, text []byte, parse func(string) (T, error)) error {
-	v, err := parse(string(text))
-	if err == nil {
-		*dst = v
-	}
-	return err
-}

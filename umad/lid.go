@@ -10,6 +10,8 @@ import (
 
 // A LID is a local identifier: the address that the subnet manager gives a
 // port or a multicast group. The zero LID means that none is assigned.
+//
+//ib:text parse
 type LID uint16
 
 // The ranges of the LID space.
@@ -45,12 +47,6 @@ func (l LID) Covers(other LID, lmc uint8) bool {
 
 // String returns l in decimal.
 func (l LID) String() string { return strconv.Itoa(int(l)) }
-
-// MarshalText returns the form of [LID.String].
-func (l LID) MarshalText() ([]byte, error) { return []byte(l.String()), nil }
-
-// UnmarshalText accepts what [ParseLID] does.
-func (l *LID) UnmarshalText(text []byte) error { return unmarshal(l, text, ParseLID) }
 
 // MarshalJSON returns l as a JSON number.
 func (l LID) MarshalJSON() ([]byte, error) { return l.MarshalText() }

@@ -12,9 +12,11 @@ import (
 var ErrPartial = errors.New("partial result")
 
 // A Hole is something that is missing from a result: where, what and why.
+//
+//ib:json errors
 type Hole struct {
 	// Node is the GUID by which the node was asked for, or zero if there is none.
-	Node GUID
+	Node GUID `json:",omitempty"`
 	// What names the missing thing, such as "ports 32 to 63".
 	What string
 	Err  error
@@ -39,6 +41,8 @@ type PartialError = PartialErrorOf[Hole]
 //
 // H is [Hole], or for results about a whole fabric discover.Hole, which points
 // into the graph.
+//
+//ib:json errors
 type PartialErrorOf[H error] struct {
 	// Result names what is incomplete, such as "scan".
 	Result string
@@ -46,7 +50,7 @@ type PartialErrorOf[H error] struct {
 	// Stopped is what ended the work early, such as the context's error or the
 	// loss of the device. It is nil if the work ran to its end. Otherwise it is
 	// also the cause of every hole that was not yet asked for.
-	Stopped error
+	Stopped error `json:",omitempty"`
 }
 
 // Partial returns a [*PartialErrorOf] the holes, or nil if there are none.

@@ -8,6 +8,8 @@ import (
 
 // A PKey is a partition key: 15 bits that name a partition, below a bit that
 // marks full membership. Unlike a management key it is no secret.
+//
+//ib:text parse
 type PKey uint16
 
 // The two memberships of the default partition, which carries management
@@ -35,9 +37,3 @@ func (k PKey) IsFull() bool { return k&0x8000 != 0 }
 
 // String returns "0x" and four hexadecimal digits.
 func (k PKey) String() string { return fmt.Sprintf("0x%04x", uint16(k)) }
-
-// MarshalText returns the form of [PKey.String].
-func (k PKey) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
-
-// UnmarshalText accepts what [ParsePKey] does.
-func (k *PKey) UnmarshalText(text []byte) error { return unmarshal(k, text, ParsePKey) }

@@ -87,9 +87,6 @@ func (k Kind) String() string {
 	return kindNames[k]
 }
 
-// MarshalText returns the form of [Kind.String].
-func (k Kind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
-
 // UnmarshalText accepts the form of [Kind.String].
 func (k *Kind) UnmarshalText(text []byte) error {
 	i := slices.Index(kindNames[:], string(text))

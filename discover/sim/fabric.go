@@ -35,6 +35,8 @@ type Options struct {
 
 // A Fabric is a simulated subnet. It has no goroutine of its own: a MAD is
 // carried and answered within the call that sends it.
+//
+//ib:format opaque
 type Fabric struct {
 	// These do not change after New.
 	nodes        []*Node

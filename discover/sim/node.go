@@ -9,6 +9,8 @@ import (
 )
 
 // A Node is a simulated switch, adapter or router.
+//
+//ib:format string
 type Node struct {
 	fab  *Fabric
 	info mad.NodeInfo // less what depends on the port of arrival

@@ -15,6 +15,8 @@ import (
 // The ports of a switch share the GUID, LID, M_Key and capabilities of its
 // port 0, and the planes of an adapter share theirs. Any of the ports gives and
 // changes them.
+//
+//ib:format string
 type Port struct {
 	node   *Node
 	peer   *Port       // the other end of the cable

@@ -20,6 +20,8 @@ import (
 //
 // On a planarized adapter, the port of an SMP is its plane, and that of any
 // other MAD is 1.
+//
+//ib:format opaque
 type Wire struct {
 	node    *Node
 	handler func(port uint8, from umad.Address, m mad.Message)

@@ -63,7 +63,7 @@ func TestEveryNumberWithATextIsTested(t *testing.T) {
 		}
 		listed := slices.ContainsFunc(numbers, func(n reflect.Type) bool { return n.String() == typeName(typ) })
 		if !listed && (hasMethod(typ, "String") || hasMethod(typ, "Error")) {
-			t.Errorf("%s needs a Format method that calls format.Number, and a place in numbers", typeName(typ))
+			t.Errorf("%s needs a place in numbers, and the Format method that go generate writes", typeName(typ))
 		}
 	}
 }

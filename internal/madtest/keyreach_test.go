@@ -95,7 +95,7 @@ func TestNoTypeLetsFmtReachAKey(t *testing.T) {
 		for _, form := range forms {
 			r := keyReach{library, map[printing]bool{}}
 			if path, ok := r.path(printing{typ: form, methods: true}); ok && !types.IsInterface(named) {
-				t.Errorf("fmt can show the key in (%v)%s: add a Format method; see internal/format", form, path)
+				t.Errorf("fmt can show the key in (%v)%s: add a Format method; see internal/cmd/methodgen", form, path)
 			}
 		}
 	}

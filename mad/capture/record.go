@@ -12,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-infiniband/ib/internal/format"
 	"github.com/go-infiniband/ib/umad"
 )
 
@@ -24,6 +23,8 @@ const maxBacklog = 64 << 20
 // The traffic never waits for the capture, nor fails with it. If a write fails,
 // the writer falls 64 MiB behind or the capture reaches [MaxSize], the capture
 // ends there and [Recorder.Close] says so.
+//
+//ib:format opaque
 type Recorder struct {
 	inner   umad.Host
 	blanker blanker
@@ -119,9 +120,6 @@ func (r *Recorder) Close() error {
 	}
 	return nil
 }
-
-// Format prints the type alone, since a Recorder holds messages with their keys.
-func (r *Recorder) Format(f fmt.State, verb rune) { format.Opaque(f, verb, r) }
 
 func (r *Recorder) writeLoop(w io.Writer) {
 	defer close(r.done)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/go-infiniband/ib/internal/format"
 	"github.com/go-infiniband/ib/umad"
 )
 
@@ -21,6 +20,8 @@ import (
 // A Get by a direct route that is not in the capture, or is used up, gets the last
 // answer of the node that the recorded links lead to. Anything else that the
 // capture lacks fails with [ErrNotRecorded].
+//
+//ib:format opaque
 type Replay struct {
 	mu sync.Mutex // guards the script, the pacer and the open files
 	*script
@@ -36,9 +37,6 @@ func newReplay(s *script) *Replay {
 func (r *Replay) Host() *umad.Host {
 	return &umad.Host{Sysfs: sysfs(r.readSysfs), Open: r.open, NoFirmware: r.noFirmware}
 }
-
-// Format prints the type alone.
-func (r *Replay) Format(f fmt.State, verb rune) { format.Opaque(f, verb, r) }
 
 // outcome returns the next outcome of a subject. The recorded program may have
 // read a file more often, as time passed, so it leaves out those that a later

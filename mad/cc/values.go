@@ -10,6 +10,9 @@ import (
 
 // A PortMask is a set of a switch's ports: a big-endian number of 256 bits, in
 // which bit n stands for port n.
+//
+//ib:format bytes
+//ib:text parse
 type PortMask [32]byte
 
 // ParsePortMask parses up to 64 hexadecimal digits, with or without 0x.
@@ -37,18 +40,6 @@ func (m PortMask) With(ports ...uint8) PortMask {
 
 // String returns all 64 hexadecimal digits.
 func (m PortMask) String() string { return hex.EncodeToString(m[:]) }
-
-// MarshalText returns the form of [PortMask.String].
-func (m PortMask) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
-
-// UnmarshalText accepts what [ParsePortMask] does.
-func (m *PortMask) UnmarshalText(text []byte) error {
-	v, err := ParsePortMask(string(text))
-	if err == nil {
-		*m = v
-	}
-	return err
-}
 
 const (
 	maxShift      = 1<<2 - 1

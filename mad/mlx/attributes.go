@@ -54,17 +54,11 @@ func (p PSID) String() string {
 	return text.Escape(string(before))
 }
 
-// MarshalText returns the form of [PSID.String].
-func (p PSID) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
-
 // A Version is that of a firmware or software release.
 type Version struct{ Major, Minor, SubMinor uint32 }
 
 // String returns a form such as "28.39.1002".
 func (v Version) String() string { return fmt.Sprintf("%d.%d.%d", v.Major, v.Minor, v.SubMinor) }
-
-// MarshalText returns the form of [Version.String].
-func (v Version) MarshalText() ([]byte, error) { return []byte(v.String()), nil }
 
 func version[T uint8 | uint32](parts [3]T) Version {
 	return Version{uint32(parts[0]), uint32(parts[1]), uint32(parts[2])}

@@ -16,6 +16,8 @@ var ErrNoAllPorts = errors.New("the node does not support AllPortSelect")
 // A Batch is a [mad.Batch] with the operations of a [Client], which here queue
 // their requests and return. Each calls done exactly once, on the caller's
 // goroutine: inside Next or Wait, or at once if there is nothing to send.
+//
+//ib:format opaque
 type Batch struct {
 	*mad.Batch
 }

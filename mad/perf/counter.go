@@ -8,6 +8,8 @@ import (
 )
 
 // A Counter names one of the values in [Counters].
+//
+//ib:text parse
 type Counter uint8
 
 // The counters of a port. Each is a number of events or packets, except that
@@ -94,15 +96,6 @@ func (c Counter) MarshalText() ([]byte, error) {
 	return []byte(c.String()), nil
 }
 
-// UnmarshalText accepts what [ParseCounter] does.
-func (c *Counter) UnmarshalText(text []byte) error {
-	v, err := ParseCounter(string(text))
-	if err == nil {
-		*c = v
-	}
-	return err
-}
-
 // A Set is a set of counters. Combine sets with the operators |, & and &^.
 type Set uint32
 
@@ -155,9 +148,6 @@ func (s Set) String() string {
 	}
 	return strings.Join(names, ",")
 }
-
-// MarshalText returns the text of [Set.String].
-func (s Set) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // UnmarshalText accepts names that [ParseCounter] knows, with commas or spaces
 // between them.
