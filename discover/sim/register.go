@@ -292,6 +292,7 @@ func (r *registerRead) fillDiagnostics(index portIndex, page uint8) {
 	switch page {
 	case 0:
 		answerPort(r, index, (*Port).operation)
+		copy(r.data[20:24], r.data[16:]) // mstlink reads the enabled rates from a second field
 	case 1:
 		answerPort(r, index, (*Port).diagnosis)
 	case 3:

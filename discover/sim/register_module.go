@@ -112,11 +112,12 @@ func (p *Port) label(v *reg.PLLP) {
 	const frontPanel, toSwitch = 2, 3
 	s := p.seat()
 	*v = reg.PLLP{Port: v.Port, Cage: uint16(s.cage), Wiring: frontPanel}
-	switch {
-	case p.isManagement():
-		v.Management, v.Wiring = true, toSwitch
-	case p.node.portsPerCage() == 2:
+	// Also for a management port, or mstlink finds no second port in any cage.
+	if p.node.portsPerCage() == 2 {
 		v.LogCagePorts, v.CagePort = 1, uint8(s.port+1)
+	}
+	if p.isManagement() {
+		v.Management, v.Wiring, v.CagePort = true, toSwitch, 0
 	}
 }
 

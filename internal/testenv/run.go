@@ -34,7 +34,12 @@ func RunCOn(t testing.TB, socket, node, command string) Result {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
-	cmd := CommandC(ctx, t, socket, node, command)
+	return finish(ctx, t, CommandC(ctx, t, socket, node, command), command)
+}
+
+// finish runs cmd, which was made with ctx. Any exit status is a result.
+func finish(ctx context.Context, t testing.TB, cmd *exec.Cmd, command string) Result {
+	t.Helper()
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	err := cmd.Run()

@@ -1,11 +1,12 @@
 // Package testenv finds and runs the outside programs that the
 // interoperability tests compare this project with: rdma-core 65, ibsim,
-// OpenSM and a C compiler.
+// OpenSM, mstflint and a C compiler.
 //
-// A test that needs a missing program is skipped. Three environment variables
+// A test that needs a missing program is skipped. These environment variables
 // change what is found:
 //
 //	IB_RDMA_CORE      the installation prefix of rdma-core 65
+//	IB_MSTFLINT       the folder into which .ci/tools unpacked mstflint
 //	IB_SAMPLES        a folder of files saved from real clusters
 //	IB_REQUIRE_TOOLS  when 1, a missing program fails the test instead
 package testenv
