@@ -25,7 +25,7 @@ var wear = newChange(func(f *sim.Fabric) {
 		p.SetCounter(perf.LinkDowned, 3)
 		p.SetCounter(perf.XmitBytes, 1<<45)
 	}
-	f.Node("host3").Port(1).SetCounter(perf.SymbolErrors, 9)
+	f.Node("host3").Port(1).SetCounter(perf.RcvErrors, 9) // rdma-core misses the symbol errors of a ConnectX-7
 })
 
 // noise fills the attributes that leaf0, host3 and the SA answer with the same arbitrary

@@ -8,8 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"sync"
+	"sync/atomic"
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
 
@@ -43,6 +43,7 @@ type pipes struct {
 type Lab struct {
 	fabric  *sim.Fabric
 	machine Machine
+	gaveUp  atomic.Bool // hung firmware has resumed by itself
 
 	mu       sync.Mutex
 	requests []mad.Message
@@ -82,26 +83,6 @@ func (l *Lab) Plug(p Plug, _ *Done) error {
 
 func (l *Lab) PlugVirtual(p Plug, _ *Done) error {
 	return l.machine.PlugVirtual(l.fabric.Node(p.Node), p.Device)
-}
-
-// Hang hangs the firmware of a device. In case that freezes the test, it resumes
-// by itself before the driver gives up.
-func (l *Lab) Hang(device string, _ *Done) error {
-	firmware := l.machine.Firmware(device)
-	firmware.Hang()
-	l.machine.Changed()
-	time.AfterFunc(25*time.Second, firmware.Resume)
-	return nil
-}
-
-func (l *Lab) Held(device string, calls *int) error {
-	*calls = l.machine.Firmware(device).Held()
-	return nil
-}
-
-func (l *Lab) Resume(device string, _ *Done) error {
-	l.machine.Firmware(device).Resume()
-	return nil
 }
 
 func (l *Lab) Unplug(device string, _ *Done) error { return l.machine.Unplug(device) }

@@ -5,16 +5,18 @@ import "sync"
 // Firmware runs the calls that the kernel makes to one adapter: local MADs, and
 // the queries behind sysfs. The adapter's links do not depend on it.
 type Firmware struct {
-	mu   sync.Mutex
-	hung bool
-	held []func()
+	mu    sync.Mutex
+	hung  bool
+	spare int // how many calls still pass once it is hung
+	held  []func()
 }
 
-// Hang holds every call until Resume. The driver fails a call after 30 seconds.
-func (f *Firmware) Hang() {
+// HangAfter answers so many more calls, and holds the rest until Resume. The
+// driver fails a call after 30 seconds.
+func (f *Firmware) HangAfter(calls int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.hung = true
+	f.hung, f.spare = true, calls
 }
 
 // Held returns how many calls are waiting.
@@ -37,7 +39,8 @@ func (f *Firmware) Resume() {
 
 func (f *Firmware) run(call func()) {
 	f.mu.Lock()
-	hung := f.hung
+	hung := f.hung && f.spare <= 0
+	f.spare--
 	if hung {
 		f.held = append(f.held, call)
 	}

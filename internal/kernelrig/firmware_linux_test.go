@@ -24,6 +24,33 @@ var (
 	lockHost1 = newChange(func(f *sim.Fabric) { f.Node(near.Node).Port(1).SetMKey(0x1234, 2) })
 )
 
+// Hang hangs the near adapter's firmware after some calls. In case that freezes
+// the test, it resumes by itself before the driver gives up.
+func (l *Lab) Hang(after int, _ *Done) error {
+	firmware := l.machine.Firmware(near.Device)
+	firmware.HangAfter(after)
+	l.machine.Changed()
+	time.AfterFunc(25*time.Second, func() {
+		l.gaveUp.Store(true)
+		firmware.Resume()
+	})
+	return nil
+}
+
+// Held counts the calls that the firmware holds after a step of the test.
+func (l *Lab) Held(_ string, calls *int) error {
+	*calls = l.machine.Firmware(near.Device).Held()
+	if l.gaveUp.Load() {
+		return errors.New("the test stood still until the firmware resumed")
+	}
+	return nil
+}
+
+func (l *Lab) Resume(Done, *Done) error {
+	l.machine.Firmware(near.Device).Resume()
+	return nil
+}
+
 // A step is something that must not wait for hung firmware.
 type step struct {
 	name string
@@ -31,31 +58,28 @@ type step struct {
 	want error
 }
 
-// whileHung hangs the firmware of the near adapter, calls stuck to give it a
-// local SMP, and holds that for at least 5 seconds. The steps, and some that any
-// program takes, must end while the SMP is still held.
-func whileHung(t *testing.T, f *fabric, stuck func(), steps ...step) {
+// whileHeld waits for the firmware to hold some local SMPs, and keeps them there
+// for at least 5 seconds. The steps, and two that any program takes, must end
+// before it lets go.
+func whileHeld(t *testing.T, f *fabric, smps int, steps ...step) {
 	t.Helper()
-	call[Done](f, "Hang", near.Device)
-	isHeld := func() bool { return call[int](f, "Held", near.Device) > 0 }
-	stuck()
-	eventually(t, "the firmware to hold an SMP", isHeld)
+	isHeld := func(after string) bool { return call[int](f, "Held", after) >= smps }
+	eventually(t, "the firmware to hold the SMPs", func() bool { return isHeld("a read of a pipe") })
 	fiveSeconds := time.After(5 * time.Second)
 
 	for _, s := range append([]step{
-		{"a sleep", func() error { time.Sleep(2 * time.Second); return nil }, nil},
 		{"a garbage collection", func() error { runtime.GC(); return nil }, nil},
 		{"a loopback echo", echo, nil},
 	}, steps...) {
 		if err := s.run(); !errors.Is(err, s.want) {
 			t.Errorf("%s: got %v, want %v", s.name, err, s.want)
 		}
-		if !isHeld() {
+		if !isHeld(s.name) {
 			t.Fatalf("%s waited for the firmware", s.name)
 		}
 	}
 	<-fiveSeconds
-	call[Done](f, "Resume", near.Device)
+	call[Done](f, "Resume", Done(true))
 }
 
 // echo passes a byte through TCP, and so through the runtime's poller.
@@ -86,14 +110,14 @@ func echo() error {
 }
 
 // directed returns a request for NodeInfo, of no hops or more.
-func directed(agent umad.AgentID, timeout time.Duration, hops ...uint8) umad.Packet {
+func directed(agent umad.AgentID, tid uint64, hops ...uint8) umad.Packet {
 	data := make([]byte, umad.MADSize)
-	h := mad.Header{BaseVersion: 1, ClassID: 0x81, ClassVersion: 1, Method: mad.MethodGet, TID: uint64(len(hops)), AttrID: 0x11}
+	h := mad.Header{BaseVersion: 1, ClassID: 0x81, ClassVersion: 1, Method: mad.MethodGet, TID: tid, AttrID: 0x11}
 	h.Encode(data)
 	data[7] = uint8(len(hops))
 	copy(data[32:], []byte{0xff, 0xff, 0xff, 0xff})
 	copy(data[129:], hops)
-	return umad.Packet{Agent: agent, Addr: umad.Address{LID: umad.PermissiveLID}, Timeout: timeout, Data: data}
+	return umad.Packet{Agent: agent, Addr: umad.Address{LID: umad.PermissiveLID}, Timeout: patience, Data: data}
 }
 
 func openSMI(t *testing.T, device string) (umad.Conn, umad.AgentID) {
@@ -121,41 +145,56 @@ func inBackground(run func() error) func() error {
 	return func() error { return <-result }
 }
 
+// A poller sleeps in a locked file only if that had become readable just before.
+// So several files are busy with local SMPs when the firmware hangs.
 func TestHungFirmwareUnderAConn(t *testing.T) {
 	f := startFabric(t, Setup{Tree: sim.NDR()}, near)
 	checkLeaks(t)
-	conn, agent := openSMI(t, near.Device)
-	other, otherAgent := openSMI(t, near.Device)
-	send := func(c umad.Conn, packets ...umad.Packet) error {
-		_, err := c.Send(packets)
+	const busy, batch = 8, 64
+	var conns [busy + 1]umad.Conn
+	var agents [busy + 1]umad.AgentID
+	for i := range conns {
+		conns[i], agents[i] = openSMI(t, near.Device)
+	}
+	send := func(file, count int, hops ...uint8) error {
+		packets := make([]umad.Packet, count)
+		for i := range packets {
+			packets[i] = directed(agents[file], uint64(len(hops)*batch+i), hops...)
+		}
+		_, err := conns[file].Send(packets)
 		return err
 	}
-	recv := func(c umad.Conn) error {
-		_, err := c.Recv(make([]umad.Packet, 1))
+	recv := func(file int) error {
+		_, err := conns[file].Recv(make([]umad.Packet, batch))
 		return err
 	}
 
-	received := inBackground(func() error { return recv(conn) })
-	var sent, queued func() error
-	whileHung(t, f, func() {
-		// The notice of the first one's timeout comes while the second has the
-		// file locked, so whoever polls the file goes to sleep on that lock.
-		const noSuchPort = 200
-		sent = inBackground(func() error {
-			return send(conn, directed(agent, time.Second, 1, noSuchPort), directed(agent, patience))
-		})
-	},
-		step{"a request on the port's other file", func() error {
-			queued = inBackground(func() error { return send(conn, directed(agent, patience, 1)) })
-			return errors.Join(send(other, directed(otherAgent, patience, 1)), recv(other))
+	call[Done](f, "Hang", batch-1)
+	var queued func() error
+	steps := []step{
+		{"a request on another file of the port", func() error {
+			queued = inBackground(func() error { return send(0, 1, 1) })
+			return errors.Join(send(busy, 1, 1), recv(busy))
 		}, nil},
-		step{"closing the other file, which the kernel holds up too", other.Close, nil},
-		step{"Close", conn.Close, nil},
-		step{"Recv", received, fs.ErrClosed},
-		step{"a Send behind the held one", func() error { return queued() }, fs.ErrClosed},
-	)
-	if err := sent(); err != nil {
-		t.Errorf("the held Send: %v", err)
+		{"closing that file, which the kernel holds up too", conns[busy].Close, nil},
+	}
+	var sends []func() error
+	for i := range busy {
+		received := inBackground(func() (err error) {
+			for err == nil {
+				err = recv(i)
+			}
+			return err
+		})
+		sends = append(sends, inBackground(func() error { return send(i, batch) }))
+		steps = append(steps, step{"Close", conns[i].Close, nil}, step{"Recv", received, fs.ErrClosed})
+	}
+	steps = append(steps, step{"a Send behind a held one", func() error { return queued() }, fs.ErrClosed})
+	whileHeld(t, f, busy, steps...)
+	for _, sent := range sends {
+		if err := sent(); err != nil {
+			t.Errorf("a held Send: %v", err)
+		}
 	}
 }
 
@@ -178,10 +217,9 @@ func TestHungFirmwareUnderAPair(t *testing.T) {
 				t.Fatal(err)
 			}
 
-			var held func() error
-			whileHung(t, f, func() {
-				held = inBackground(func() error { return pp.Get(ctx, local, new(mad.NodeInfo), 0) })
-			},
+			call[Done](f, "Hang", 0)
+			held := inBackground(func() error { return pp.Get(ctx, local, new(mad.NodeInfo), 0) })
+			whileHeld(t, f, 1,
 				step{"a deadline", func() error {
 					ctx, cancel := context.WithTimeout(ctx, 100*time.Millisecond)
 					defer cancel()
@@ -193,7 +231,7 @@ func TestHungFirmwareUnderAPair(t *testing.T) {
 				}, nil},
 				step{"a look at sysfs", func() error { pp.Local(); return nil }, nil},
 				step{"Close", pp.Close, nil},
-				step{"the held request", func() error { return held() }, fs.ErrClosed},
+				step{"the held request", held, fs.ErrClosed},
 			)
 		})
 	}
