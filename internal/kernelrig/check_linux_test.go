@@ -62,7 +62,8 @@ func (f *fabric) check(t *testing.T, checks []check) {
 func (f *fabric) checkOne(t *testing.T, c check) {
 	var want testenv.Result
 	var wantRequest mad.Message
-	if f.requests(); !c.oursOnly {
+	f.requests() // those of earlier checks
+	if !c.oursOnly {
 		want = f.run(t, theirs, c.line)
 		wantRequest = c.lastRequest(f.requests())
 		if want.Status != c.status {

@@ -34,8 +34,13 @@ var wear = newChange(func(f *sim.Fabric) {
 var noise = newChange(func(f *sim.Fabric) {
 	fill := func(m mad.Message) {
 		id := m.Header().AttrID
-		if m.Class() != mad.ClassPerf || id != new(mad.ClassPortInfo).Spec().ID { // it says which counters to ask for
-			_, _ = rand.NewChaCha8([32]byte{byte(id)}).Read(m.Data()) // it never fails
+		isPerf, portSelect := m.Class() == mad.ClassPerf, m.Data()[1]
+		if isPerf && id == new(mad.ClassPortInfo).Spec().ID {
+			return // it says which counters to ask for
+		}
+		_, _ = rand.NewChaCha8([32]byte{byte(id)}).Read(m.Data()) // it never fails
+		if isPerf {
+			m.Data()[1] = portSelect // a reply for another port is refused
 		}
 	}
 	for _, name := range []string{"leaf0", "host3"} {
@@ -100,6 +105,10 @@ var planeChecks = slices.Concat(same(
 	{line: "ibtracert {host1} {host3}", oursOnly: true, prints: "{guid host3}"},
 	{line: "ibtracert -m 0xc000 {host1} {host3}", oursOnly: true, prints: "To ca"},
 	{line: "smpquery --plane 4 nodedesc {leaf1/U4}", oursOnly: true, prints: "/U4"},
+	{line: "checkfabric", oursOnly: true, status: 1, prints: "leaf1"},
+	{line: "directroute {host3}", oursOnly: true, prints: "host3 mlx5_0"},
+	{line: "firmware", oursOnly: true, prints: "host3 mlx5_0"},
+	{line: "portrates -n 1", oursOnly: true, prints: "host3 mlx5_0 sends"},
 })
 
 var noiseChecks = slices.Concat(sameRequests(
@@ -231,7 +240,7 @@ func TestFabricsim(t *testing.T) {
 func TestEveryExampleHasACheck(t *testing.T) {
 	covered := map[string]bool{
 		"internal":   true, // no example
-		"small":      true, // their own test runs them on the simulator
+		"small":      true, // a folder of examples, which the guest lists one by one
 		"ibexporter": true, // TestExporter
 		"ibping":     true, // TestPeers
 		"ibsysstat":  true, // TestPeers

@@ -46,7 +46,7 @@ func (f *fabric) expand(text string) string {
 	})
 }
 
-var takesNoTimeout = regexp.MustCompile(`^(ibstat|ibexporter|fabricsim|ibping -S|ibsysstat -S)`)
+var takesNoTimeout = regexp.MustCompile(`^(ibstat|ibexporter|fabricsim|ibping -S|ibsysstat -S|checkfabric|directroute|firmware|portrates)`)
 
 // A process is a running program.
 type process struct {
