@@ -333,8 +333,8 @@ func TestScanOfAProtectedFabric(t *testing.T) {
 	}
 
 	// The local port is protected too.
-	if _, err := discover.Scan(t.Context(), c, nil); !errors.Is(err, mad.ErrTimeout) || !strings.Contains(err.Error(), "M_Key") {
-		t.Errorf("without keys: %v, want a timeout that suggests them", err)
+	if _, err := discover.Scan(t.Context(), c, nil); !errors.Is(err, mad.ErrLocalRefusal) || !strings.Contains(err.Error(), "M_Key") {
+		t.Errorf("without keys: %v, want a refusal that suggests them", err)
 	}
 	fab.Origin().Port(1).SetMKey(0, 0)
 	if _, partial := scanPartial(t, c, nil); !strings.Contains(partial.Error(), "M_Key") {

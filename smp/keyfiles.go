@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/go-infiniband/ib/internal/text"
+	"github.com/go-infiniband/ib/internal/wire"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -55,10 +56,11 @@ func (k *PortKeys) MKey(from *umad.Port, to mad.Addr) mad.Key {
 // each line and gives each key 16 digits, so a shorter key must end its line, and
 // must not follow one of 16 digits.
 func ReadKeyFiles(dir fs.FS) (*PortKeys, error) {
-	k := &PortKeys{Keys: make(map[umad.GUID]mad.Key), Neighbors: make(map[LinkEnd]LinkEnd)}
-	if err := readPairs(dir, "guid2mkey", wholeKeys(k.addKey)); err != nil {
+	keys, err := readKeys(dir, "guid2mkey")
+	if err != nil {
 		return nil, err
 	}
+	k := &PortKeys{Keys: keys, Neighbors: make(map[LinkEnd]LinkEnd)}
 	if err := readPairs(dir, "neighbors", k.addLink); err != nil {
 		return nil, err
 	}
@@ -69,6 +71,38 @@ func ReadKeyFiles(dir fs.FS) (*PortKeys, error) {
 		}
 	}
 	return k, nil
+}
+
+// ReadClassKeys reads the keys of the vendor class 0x0a and of congestion control,
+// for [mad.Config.ClassKeys], from the files guid2vskey and guid2cckey that
+// NVIDIA's subnet manager keeps beside guid2mkey. The rules of [ReadKeyFiles]
+// apply, except that a class whose file is missing is left out.
+func ReadClassKeys(dir fs.FS) (map[mad.Class]mad.KeyTable, error) {
+	if _, err := fs.Stat(dir, "."); err != nil {
+		return nil, err
+	}
+	tables := make(map[mad.Class]mad.KeyTable)
+	for _, file := range []struct {
+		name  string
+		class mad.Class
+	}{{"guid2vskey", mad.NewClass(wire.ClassMlx, 1)}, {"guid2cckey", mad.ClassCC}} {
+		keys, err := readKeys(dir, file.name)
+		if err == nil {
+			tables[file.class] = mad.KeyTable{Ports: keys}
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	return tables, nil
+}
+
+// A keyFile holds keys by port GUID.
+type keyFile map[umad.GUID]mad.Key
+
+func readKeys(dir fs.FS, name string) (keyFile, error) {
+	keys := make(keyFile)
+	err := readPairs(dir, name, wholeKeys(keys.add))
+	return keys, err
 }
 
 var errCut = errors.New("the line has no end, so the file may have been cut short")
@@ -90,16 +124,16 @@ func wholeKeys(add func(left, right string) error) func(left, right string, ende
 	}
 }
 
-func (k *PortKeys) addKey(left, right string) error {
+func (k keyFile) add(left, right string) error {
 	guid, guidErr := umad.ParseGUID(left)
 	key, keyErr := mad.ParseKey(right)
 	if guidErr != nil || keyErr != nil || guid == 0 {
 		return errors.New("want a port GUID and a key, as in 0x0002c90300000001 0x0000000000000001")
 	}
-	if earlier, ok := k.Keys[guid]; ok && earlier != key {
+	if earlier, ok := k[guid]; ok && earlier != key {
 		return errors.New("an earlier line gives this port another key")
 	}
-	k.Keys[guid] = key
+	k[guid] = key
 	return nil
 }
 

@@ -79,6 +79,25 @@ func TestKeyFilesAsSaved(t *testing.T) {
 	}
 }
 
+func TestClassKeyFiles(t *testing.T) {
+	got, err := smp.ReadClassKeys(fstest.MapFS{"guid2cckey": {Data: []byte("0x0a 0x1F\n\n")}})
+	check(t, err)
+	if diff := cmp.Diff(map[mad.Class]mad.KeyTable{mad.ClassCC: {Ports: map[umad.GUID]mad.Key{0xa: 31}}}, got); diff != "" {
+		t.Error(diff)
+	}
+	for _, name := range []string{"guid2vskey", "guid2cckey"} {
+		for _, text := range []string{"0x0a 0xdeadbeef", "0x0a 0xdeadbeefz\n", "0xdeadbeef\n"} {
+			_, err := smp.ReadClassKeys(fstest.MapFS{name: {Data: []byte(text)}})
+			if err == nil || !strings.Contains(err.Error(), name+": line 1") || strings.Contains(err.Error(), "dead") {
+				t.Errorf("%q: got %v, want a line and no key", text, err)
+			}
+		}
+	}
+	if _, err := smp.ReadClassKeys(os.DirFS(t.TempDir() + "/missing")); err == nil {
+		t.Error("a folder that does not exist was read")
+	}
+}
+
 func TestCutKeyFilesGiveNoWrongValue(t *testing.T) {
 	const keys = "0x000000000000000a 0xdeadbeefdeadbeef\n\n0x000000000000000b 0xdeadbeefdeadbeef\n\n"
 	const neighbors = "0x000000000000000a:1 0x000000000000000b:127\n\n"

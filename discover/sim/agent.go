@@ -101,12 +101,19 @@ func (a *agent) send(p *umad.Packet) error {
 	switch {
 	case len(p.Data) < headerSize(class), len(p.Data) > umad.MADSize && !whole, a.RMPP && !wire.HasRMPP(class),
 		p.Timeout < 0, p.Retries < 0,
+		p.Addr.GRH == umad.GRH{} && a.QP == 1 && port.node.needsGRH,
 		p.Addr.GRH != umad.GRH{} && port.end().guidAt(int(p.Addr.GRH.GIDIndex)) == 0:
 		return syscall.EINVAL
 	}
 	fr := newFrame(port, p.Addr, p.Data, whole)
 	if fr.isDirected() && !port.maySend(fr) {
 		return syscall.EINVAL
+	}
+	if fr.local {
+		a.conn.awaitFirmware()
+		if a.conn.err != nil {
+			return a.conn.err
+		}
 	}
 	key := sendKey{class: class, response: fr.isResponse()}
 	if key.response {
@@ -132,8 +139,7 @@ func (a *agent) send(p *umad.Packet) error {
 		r.spare = fr.clone()
 	}
 	a.waiting[key] = r
-	a.attempt(r, fr)
-	return nil
+	return a.attempt(r, fr)
 }
 
 // maySend makes the kernel's checks of a directed SMP that leaves p.
@@ -158,28 +164,33 @@ func (p *Port) maySend(fr *frame) bool {
 }
 
 // attempt sends a request, and again as it times out. The wait is skipped where
-// nothing can come, unless the fabric runs in real time.
-func (a *agent) attempt(r *request, fr *frame) {
+// nothing can come, unless the fabric runs in real time. Only the first attempt at
+// an SMP of no hops can fail.
+func (a *agent) attempt(r *request, fr *frame) error {
 	f := a.conn.fab
 	for fr != nil {
 		local := fr.local
 		fate := f.send(a.conn.port, fr)
 		switch {
 		case a.waiting[r.key] != r, local && fate == held:
-			return
+			return nil
+		case local && fate == rejected:
+			a.retire(r)
+			return syscall.EINVAL
 		case local && (fate == ignored || f.realTime || r.timeout == 0):
 			a.retire(r) // no timer runs for an SMP of no hops
-			return
+			return nil
 		case fate == held || f.realTime:
 			r.timer = f.after(r.timeout, func() {
 				if a.waiting[r.key] == r {
-					a.attempt(r, a.expire(r))
+					_ = a.attempt(r, a.expire(r)) // it is not the first
 				}
 			})
-			return
+			return nil
 		}
 		fr = a.expire(r)
 	}
+	return nil
 }
 
 // expire returns the next copy of a request, or reports its timeout and returns nil.
@@ -220,6 +231,9 @@ func (a *agent) receiveResponse(from umad.Address, fr *frame) {
 }
 
 func (a *agent) receive(from umad.Address, fr *frame) bool {
+	if a.QP == 1 && a.conn.port.node.needsGRH && !fr.hasGRH() {
+		return false // it is the physical function's
+	}
 	data := fr.asReceived(a.RMPP)
 	if data == nil || a.RMPP && wire.IsRMPP(data) && a.repeats(from, fr) {
 		return false

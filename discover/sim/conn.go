@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/go-infiniband/ib/umad"
 )
@@ -25,6 +26,7 @@ type conn struct {
 	queue  []umad.Packet
 	head   int // the first of queue that has not been read
 	ready  sync.Cond
+	held   bool  // a write is in hung firmware, and has the file's lock
 	err    error // why the file is of no more use
 }
 
@@ -39,8 +41,33 @@ func (c *conn) fail(op string, err error) error {
 	return &fs.PathError{Op: op, Path: c.name, Err: err}
 }
 
-func (c *conn) Register(spec umad.Agent) (umad.AgentID, error) {
+// lock locks the fabric, once no write holds the file.
+func (c *conn) lock() {
 	c.fab.lock()
+	for c.held && c.err == nil {
+		c.ready.Wait()
+	}
+}
+
+// awaitFirmware holds the file, but not the fabric, while the firmware hangs.
+func (c *conn) awaitFirmware() {
+	f, wait := c.fab, time.Until(c.port.node.firmwareBack)
+	if wait <= 0 {
+		return
+	}
+	c.held = true
+	f.unlock()
+	select {
+	case <-time.After(wait):
+	case <-f.ctx.Done():
+	}
+	f.lock()
+	c.held = false
+	c.ready.Broadcast()
+}
+
+func (c *conn) Register(spec umad.Agent) (umad.AgentID, error) {
+	c.lock()
 	defer c.fab.unlock()
 	if c.err != nil {
 		return 0, c.fail("register", c.err)
@@ -61,7 +88,7 @@ func (c *conn) Register(spec umad.Agent) (umad.AgentID, error) {
 }
 
 func (c *conn) Unregister(id umad.AgentID) error {
-	c.fab.lock()
+	c.lock()
 	defer c.fab.unlock()
 	switch {
 	case c.err != nil:
@@ -74,7 +101,7 @@ func (c *conn) Unregister(id umad.AgentID) error {
 }
 
 func (c *conn) Send(packets []umad.Packet) (int, error) {
-	c.fab.lock()
+	c.lock()
 	defer c.fab.unlock()
 	for i := range packets {
 		var err error
@@ -102,7 +129,7 @@ func (c *conn) Recv(packets []umad.Packet) (int, error) {
 	}
 	c.fab.lock()
 	defer c.fab.unlock()
-	for c.err == nil && c.head == len(c.queue) {
+	for c.err == nil && (c.held || c.head == len(c.queue)) {
 		c.ready.Wait()
 	}
 	if c.err != nil {
@@ -125,7 +152,7 @@ func (c *conn) Recv(packets []umad.Packet) (int, error) {
 func (c *conn) enqueue(p umad.Packet) {
 	if p.TimedOut || len(c.queue)-c.head < maxQueued {
 		c.queue = append(c.queue, p)
-		c.ready.Signal()
+		c.ready.Broadcast()
 	}
 }
 

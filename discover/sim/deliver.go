@@ -17,7 +17,7 @@ func (f *Fabric) deliver(at *Port, fr *frame) fate {
 		increment(&at.end().info.PKeyViolations)
 		return settled
 	}
-	if fr.data[0] != 1 { // the base version
+	if fr.data[0] != wire.BaseVersion || !fr.isFor(at) {
 		return settled
 	}
 	if fr.isResponse() {
@@ -94,6 +94,11 @@ func (f *Fabric) deliverUnhandled(at *Port, from umad.Address, fr *frame) fate {
 			return f.respond(at, from, fr, status)
 		case refused:
 			return settled
+		case wrongKey:
+			if fr.local {
+				return rejected
+			}
+			return settled
 		}
 	}
 	trapped := fr.isSMP() && fr.method() == mad.MethodTrap && !fr.raised && at.end() == f.master()
@@ -133,7 +138,7 @@ func (p *Port) builtin(class mad.Class) mad.Handler {
 	case mad.ClassCC:
 		return p.ccEnd()
 	case mlx.Class:
-		return (*mlxAgent)(p)
+		return p.withVendorKey((*mlxAgent)(p))
 	case mad.ClassSA:
 		if sm := p.manager(); sm != nil && sm.info.SMState == mad.SMMaster {
 			return p.saAgent()

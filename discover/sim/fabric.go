@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/smp"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -53,20 +54,21 @@ type Fabric struct {
 
 	// mu guards the rest, and all that changes in nodes, ports and open files.
 	// Exported methods take it, and the others expect it to be held.
-	mu        sync.Mutex
-	deferred  []func()
-	routes    *routing // nil while unconfigured
-	groups    map[umad.LID][]*Port
-	managers  []*manager
-	lids      *lidPool
-	leases    map[*Port]time.Time // when the M_Key protection of end ports lapses
-	flapping  []*Port             // switches with a link trap in deferred
-	rules     []*rule
-	counts    Counts
-	conns     map[*conn]struct{}
-	lastAgent uint32
-	lastTID   uint32
-	sa        saState
+	mu         sync.Mutex
+	deferred   []func()
+	routes     *routing // nil while unconfigured
+	groups     map[umad.LID][]*Port
+	managers   []*manager
+	lids       *lidPool
+	leases     map[*Port]time.Time // when the M_Key protection of end ports lapses
+	vendorKeys map[*Port]mad.Key   // by end port
+	flapping   []*Port             // switches with a link trap in deferred
+	rules      []*rule
+	counts     Counts
+	conns      map[*conn]struct{}
+	lastAgent  uint32
+	lastTID    uint32
+	sa         saState
 }
 
 // New brings a topology to life. What a [discover.Fabric] gives is kept, faults

@@ -34,9 +34,10 @@ type frame struct {
 type fate uint8
 
 const (
-	settled fate = iota // answered or lost: nothing more will come of it
-	held                // a program or a delay has it, and may yet answer
-	ignored             // an SMP of no hops that nobody handles
+	settled  fate = iota // answered or lost: nothing more will come of it
+	held                 // a program or a delay has it, and may yet answer
+	ignored              // an SMP of no hops that nobody handles
+	rejected             // an SMP of no hops with a wrong M_Key, which fails its write
 )
 
 // newFrame addresses a copy of data as the port from would.
@@ -108,6 +109,28 @@ func (fr *frame) isLIDRoutedSMP() bool {
 	return from != umad.PermissiveLID || to != umad.PermissiveLID
 }
 
+// isFor reports whether the GRH of fr, if it has one, names the port at. The
+// subnet administrator's well-known GUID stays with the port that last had one.
+func (fr *frame) isFor(at *Port) bool {
+	const saGUID = 0x0200000000000002
+	end, guid := at.end(), fr.grh.GID.GUID()
+	if !fr.hasGRH() || guid == saGUID && end.owns(end.info.MasterSMLID) {
+		return true
+	}
+	_, ok := end.guidIndex(guid)
+	return ok
+}
+
+// guidIndex finds a GUID in the table of an end port.
+func (p *Port) guidIndex(guid umad.GUID) (uint8, bool) {
+	for i := range p.info.GUIDCap {
+		if guid != 0 && p.guidAt(int(i)) == guid {
+			return i, true
+		}
+	}
+	return 0, guid == p.guid
+}
+
 // source returns the sender of fr as a program on the port at sees it, and
 // false if the P_Key keeps fr out.
 func (fr *frame) source(at *Port) (umad.Address, bool) {
@@ -118,13 +141,8 @@ func (fr *frame) source(at *Port) (umad.Address, bool) {
 	}
 	if fr.hasGRH() {
 		from.GRH = fr.grh
-		from.GRH.GID, from.GRH.GIDIndex = fr.sgid, 0
-		for i := range end.info.GUIDCap {
-			if end.guidAt(int(i)) == fr.grh.GID.GUID() {
-				from.GRH.GIDIndex = i
-				break
-			}
-		}
+		from.GRH.GID = fr.sgid
+		from.GRH.GIDIndex, _ = end.guidIndex(fr.grh.GID.GUID())
 	}
 	if fr.isSMP() {
 		return from, true

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/go-infiniband/ib/internal/sysfs"
 	"github.com/go-infiniband/ib/umad"
@@ -99,6 +100,24 @@ func (n *Node) RemoveSMI() {
 	defer n.fab.unlock()
 	n.noSMI = true
 	n.unplugConns(1)
+}
+
+// RequireGRH makes the node's devices behave as virtual functions do: a MAD other
+// than an SMP needs a global route header. Without one its write fails with
+// EINVAL, and no program on the node receives it.
+func (n *Node) RequireGRH() {
+	n.fab.lock()
+	defer n.fab.unlock()
+	n.needsGRH = true
+}
+
+// HangFirmware hangs the firmware for the next d. Until then the write of an SMP
+// of no hops blocks, and with it all that uses the same open file. It takes that
+// time even without [Options.RealTime], so use it under testing/synctest.
+func (n *Node) HangFirmware(d time.Duration) {
+	n.fab.lock()
+	defer n.fab.unlock()
+	n.firmwareBack = time.Now().Add(d)
 }
 
 // RestoreDevice undoes [Node.RemoveDevice] and [Node.RemoveSMI]. Files that

@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"iter"
+	"time"
 
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
@@ -24,6 +25,8 @@ type Node struct {
 
 	killed, hung   bool
 	removed, noSMI bool // of the devices that a host sees
+	needsGRH       bool
+	firmwareBack   time.Time // when hung firmware recovers
 	counts         Counts
 	mounts         map[mad.Class]*mount
 	wire           *Wire

@@ -9,6 +9,8 @@ import (
 	"github.com/go-infiniband/ib/umad"
 )
 
+// A subscription belongs to the address that made it, as in OpenSM. It outlasts a
+// change of its port's LID, and its reports then go astray.
 type subscription struct {
 	end  *Port
 	addr umad.Address
@@ -34,7 +36,7 @@ func (r *saRequest) subscribe() (mad.Attribute, error) {
 	}
 	s.info.Subscribe = true
 	all := &r.f.sa.subscriptions
-	i := slices.IndexFunc(*all, func(other subscription) bool { return other.end == s.end && other.info == s.info })
+	i := slices.IndexFunc(*all, func(other subscription) bool { return other == s })
 	const lastSecurityTrap = 259
 	switch n := trap.Number(info.TrapNumber); {
 	case info.IsGeneric && n >= trap.NumBadMKey && n <= lastSecurityTrap && !r.trusted,

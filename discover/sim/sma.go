@@ -29,7 +29,8 @@ type verdict uint8
 
 const (
 	answered verdict = iota
-	refused          // for its M_Key, or for want of an answer
+	refused          // for want of an answer
+	wrongKey         // refused for its M_Key
 	passed           // on to the programs of the node
 )
 
@@ -76,7 +77,7 @@ func (p *Port) serveSMP(fr *frame) (mad.Status, verdict) {
 		data:     fr.data[wire.SMPDataOffset:][:wire.SMPDataSize],
 	}
 	if !p.end().checkMKey(fr, &r) {
-		return 0, refused
+		return 0, wrongKey
 	}
 	id := mad.AttrID(binary.BigEndian.Uint16(fr.data[wire.AttrOffset:]))
 	if id == attrSMInfo && p.manager() == nil {

@@ -143,3 +143,10 @@ func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "ibccconfig") }
 func TestDoubtfulName(t *testing.T) {
 	clitest.TryDoubtfulName(t, run, "", "ibccconfig CS host0 0 0x3 150 1 0 0")
 }
+
+func TestKeyFolder(t *testing.T) {
+	fabric, folder := clitest.WithKeys(t)
+	const line = "ibccconfig CK 2 0 0 0 0 --m_key_dir "
+	clitest.Expect(t, clitest.On(t, fabric.Host(), run, line+folder+" --cckey 1"), cli.ExitFailed, "no reply")
+	clitest.Expect(t, clitest.On(t, fabric.Host(), run, line+folder), 0)
+}

@@ -130,3 +130,10 @@ func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "ibccquery") }
 func TestDoubtfulName(t *testing.T) {
 	clitest.TryDoubtfulName(t, run, "ibccquery CI host0", "ibccquery CL host0")
 }
+
+func TestKeyFolder(t *testing.T) {
+	fabric, folder := clitest.WithKeys(t)
+	const line = "ibccquery SP 5 1 --m_key_dir "
+	clitest.Expect(t, clitest.On(t, fabric.Host(), run, line+folder+" --cckey 1"), cli.ExitFailed, "no reply")
+	clitest.Expect(t, clitest.On(t, fabric.Host(), run, line+folder), 0)
+}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/go-infiniband/ib/examples/internal/cli"
+	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/mad/mlx"
 )
 
@@ -26,17 +27,21 @@ func parseFlags(app *cli.App) (req request, err error) {
 	app.Flags.FuncP("c", "c", "choose what the counter groups of PORT count: `group0,group1`", req.setGroups)
 	app.Flags.FuncP("Read", "R", "read configuration space: `address[,mask]`, in hexadecimal", req.addRead)
 	app.Flags.FuncP("Write", "W", "write configuration space: `address,value[,mask]`, in hexadecimal", req.addWrite)
+	key := app.Key("vskey", "", "send the vendor class's `key`; a value that is no number asks for it")
 	req.args, err = app.Parse(cli.Usage{
 		About: "Reads the firmware versions of a Mellanox or NVIDIA device, and reads and writes its\n" +
 			"counter groups and configuration space.",
 		Example: "vendstat --sim xdr -N host3",
 		Args:    "[TARGET [PORT]]", Max: 2, HasDefaultTarget: true,
-		Common: cli.Port | cli.ByLID | cli.ByGUID | cli.SMPort | cli.PKeyIndex,
+		Common: cli.Port | cli.ByLID | cli.ByGUID | cli.SMPort | cli.PKeyIndex | cli.MKeys,
 		Help: "Without a target, the local port is asked. -R and -W may be repeated.\n" +
 			"Counters: 0 sent on SL 0-7, 1 sent on SL 8-15, 2 received on SL 0-7, 8 received on SL 8-15.",
 	})
 	if err != nil {
 		return req, err
+	}
+	if *key != 0 {
+		app.Config.ClassKeys = map[mad.Class]mad.KeyTable{mlx.Class: {Default: *key}}
 	}
 	perPort := req.groupInfo || req.groups != nil
 	if !perPort && !req.general && !req.xmitWait && len(req.reads)+len(req.writes) == 0 {

@@ -15,6 +15,7 @@ import (
 	"github.com/go-infiniband/ib/internal/testenv"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/mad/mlx"
+	"github.com/go-infiniband/ib/smp"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -134,4 +135,23 @@ func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "vendstat") }
 
 func TestDoubtfulName(t *testing.T) {
 	clitest.TryDoubtfulName(t, run, "vendstat -N leaf0", "vendstat -c 2,8 leaf0 1", "vendstat -W 100,1 leaf0")
+}
+
+func TestKeys(t *testing.T) {
+	fabric, folder := clitest.WithKeys(t)
+	keys, err := smp.ReadClassKeys(fabric.KeyFiles())
+	if err != nil {
+		t.Fatal(err)
+	}
+	key := uint64(keys[mlx.Class].Ports[fabric.Node("host1").Port(1).GUID()])
+	vendstat := func(line string) testenv.Result { return clitest.On(t, fabric.Host(), run, "vendstat "+line) }
+	clitest.Expect(t, vendstat("-N 2"), cli.ExitFailed, "no reply")
+	clitest.Expect(t, vendstat("-N --m_key_dir "+folder), 0, "fw_version")
+	clitest.Expect(t, vendstat("-W 10,1 host1 --m_key_dir "+folder), 0, "wrote bits")
+	clitest.Expect(t, vendstat(fmt.Sprintf("-N 2 --vskey %#x", key)), 0, "fw_version")
+	wrong := vendstat(fmt.Sprintf("-N 3 -d --vskey %#x --m_key_dir %s", key, folder))
+	clitest.Expect(t, wrong, cli.ExitFailed, "no reply")
+	if strings.Contains(wrong.Stderr, fmt.Sprintf("%x", key)) || strings.Contains(wrong.Stderr, fmt.Sprint(key)) {
+		t.Errorf("the key shows in %s", wrong.Stderr)
+	}
 }

@@ -22,8 +22,9 @@ type Client struct {
 	key *mad.Key // a pointer, since fmt would print an unexported key
 }
 
-// New returns a client whose requests carry the CC_Key key. A node ignores a
-// request that lacks its key, so a wrong one shows as [mad.ErrTimeout].
+// New returns a client whose requests carry the CC_Key key or, if that is zero,
+// each port's key from [mad.Config.ClassKeys]. A node ignores a request that lacks
+// its key, so a wrong one shows as [mad.ErrTimeout].
 func New(pp *mad.PortPair, key mad.Key) *Client { return &Client{pp: pp, key: &key} }
 
 // Get reads an attribute of this package, or a [mad.ClassPortInfo]. The modifier

@@ -80,18 +80,24 @@ func (a *App) applySetting(name, value string) (known bool, err error) {
 	return true, err
 }
 
-// loadMKeys lets the flags override the configuration file's M_Key.
+// loadMKeys lets the flags override the configuration file's M_Key, and reads the
+// keys of the other classes from the same folder as the M_Keys.
 func (a *App) loadMKeys() error {
 	o := &a.options
 	if o.changed("m_key") {
 		a.Config.MKeys = *o.mkey
 	}
 	if o.mkeyDir != "" {
-		keys, err := smp.ReadKeyFiles(textFS{os.DirFS(o.mkeyDir)})
+		folder := textFS{os.DirFS(o.mkeyDir)}
+		keys, err := smp.ReadKeyFiles(folder)
 		if err != nil {
 			return fmt.Errorf("%s: %w", o.mkeyDir, err)
 		}
 		a.Config.MKeys = keys
+		a.Config.ClassKeys, err = smp.ReadClassKeys(folder)
+		if err != nil {
+			return fmt.Errorf("%s: %w", o.mkeyDir, err)
+		}
 	}
 	return nil
 }

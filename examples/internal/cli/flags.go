@@ -183,7 +183,7 @@ func (a *App) addCommon(want Common) {
 	}
 	if has(MKeys) {
 		o.mkey = a.Key("m_key", "y", "send the M_Key `key`; a value that is no number asks for it")
-		f.StringVar(&o.mkeyDir, "m_key_dir", "", "take each port's M_Key from OpenSM's guid2mkey and neighbors in `folder`")
+		f.StringVar(&o.mkeyDir, "m_key_dir", "", "take each port's keys from the subnet manager's guid2mkey, neighbors, guid2vskey and guid2cckey in `folder`")
 	}
 	if has(Port) {
 		f.StringVarP(&o.configFile, "config", "z", "", "read defaults from `file`, not from "+defaultConfigFile)

@@ -15,7 +15,10 @@ func (a *App) FilesOf(flag string) (files []fs.FileInfo) {
 	case name == "", flag == "sim" && (name == "xdr" || name == "ndr"):
 		return nil
 	case flag == "m_key_dir":
-		return []fs.FileInfo{RegularFile(filepath.Join(name, "guid2mkey")), RegularFile(filepath.Join(name, "neighbors"))}
+		for _, file := range []string{"guid2mkey", "neighbors", "guid2vskey", "guid2cckey"} {
+			files = append(files, RegularFile(filepath.Join(name, file)))
+		}
+		return files
 	}
 	if file := RegularFile(name); file != nil {
 		return []fs.FileInfo{file}

@@ -143,7 +143,7 @@ func TestKeyFolder(t *testing.T) {
 		write(t, folder, name, windows(string(text)))
 	}
 	clitest.Expect(t, clitest.On(t, fabric.Host(), describe, "tool 4 --m_key_dir "+folder), 0, "host3")
-	clitest.Expect(t, clitest.On(t, fabric.Host(), describe, "tool 4 -t 1"), cli.ExitFailed, "no reply")
+	clitest.Expect(t, clitest.On(t, fabric.Host(), describe, "tool 4 -t 1"), cli.ExitFailed, "M_Key is wrong")
 	clitest.Expect(t, clitest.On(t, fabric.Host(), describe, "tool 4 --m_key_dir "+t.TempDir()), cli.ExitFailed, "guid2mkey")
 }
 
