@@ -42,8 +42,12 @@ func FromSA(ctx context.Context, c *sa.Client) (*Fabric, error) {
 		return nil, errs[0]
 	}
 	t.ports, errs[1] = sa.Table(ctx, c, func(r *sa.PortInfoRecord) { r.Options = sa.KnowsExtendedSpeeds })
-	t.links, errs[2] = sa.Table[sa.LinkRecord](ctx, c)
-	t.switches, errs[3] = sa.Table[sa.SwitchInfoRecord](ctx, c)
+	if !errors.Is(errs[1], mad.ErrNoSM) {
+		t.links, errs[2] = sa.Table[sa.LinkRecord](ctx, c)
+	}
+	if !errors.Is(errors.Join(errs[:]...), mad.ErrNoSM) {
+		t.switches, errs[3] = sa.Table[sa.SwitchInfoRecord](ctx, c)
+	}
 	return t.fabric(c.PortPair().Pair().GSI.GUID, errors.Join(errs[:]...))
 }
 

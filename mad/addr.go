@@ -123,6 +123,15 @@ func (a Addr) WithPKey(key umad.PKey) Addr {
 	return a
 }
 
+// takenBy returns a without the route and the plane, unless requests of the class
+// take them or a has nothing else.
+func (a Addr) takenBy(class Class) Addr {
+	if !class.isSMP() && a.name != nameNone && a.route != routeThen {
+		a.route, a.path, a.plane = routeNone, Path{}, 0
+	}
+	return a
+}
+
 // IsValid reports whether a names a port or a route.
 func (a Addr) IsValid() bool { return a.name != nameNone || a.route != routeNone }
 

@@ -2,6 +2,7 @@ package mad
 
 import (
 	"errors"
+	"fmt"
 	"syscall"
 	"time"
 )
@@ -29,15 +30,47 @@ func (b *Batch) tryAnotherWay(c *call) bool {
 }
 
 // smMoved reports whether a failed call was for the subnet manager, and that now
-// has another LID. A host that no longer runs one is silent, or its kernel
-// answers that it has no such agent.
+// has another LID.
 func (b *Batch) smMoved(c *call) bool {
 	if c.followed || c.To.name != nameSM || c.To.route != routeNone {
 		return false
 	}
-	gone := errors.Is(c.err, ErrTimeout) || errors.Is(c.err, StatusUnsupportedAttribute)
-	return gone && b.pp.refresh(b.ctx, c.local).SMLID != c.To.lid
+	return isUnserved(c.err) && b.pp.refresh(b.ctx, c.local).SMLID != c.To.lid
 }
+
+// isUnserved reports whether err is what a request gets from a host on which no
+// program takes it: silence, or the kernel's answer that it has no such agent.
+func isUnserved(err error) bool {
+	return errors.Is(err, ErrTimeout) || errors.Is(err, StatusUnsupportedAttribute)
+}
+
+// checkForSM finds out whether a call failed for want of a subnet manager, and
+// reports whether c is parked until that is known. One that runs can fail a call
+// in the same ways, for its attribute or its key, but it always gives its
+// ClassPortInfo to a request without a key.
+func (b *Batch) checkForSM(c *call) bool {
+	if c.smChecked || c.sent == 0 || c.Class != ClassSA || c.To.name != nameSM || !isUnserved(c.err) {
+		return false
+	}
+	c.smChecked = true
+	info := new(ClassPortInfo)
+	if c.Method == MethodGet && c.spec.ID == info.Spec().ID && c.key == 0 {
+		c.err = noSM(c.err)
+		return false
+	}
+	b.share(Request{To: c.To, Class: ClassSA, Attr: info}, func(err error) {
+		switch {
+		case errors.Is(err, ErrNoSM):
+			c.err, c.followed = noSM(c.err), true // the check has looked for another
+		case err == nil && errors.Is(c.err, ErrTimeout):
+			c.err = fmt.Errorf("%w, although the subnet administrator answers other requests", c.err)
+		}
+		b.ready.push(c)
+	})
+	return true
+}
+
+func noSM(cause error) error { return fmt.Errorf("%w is running there: %w", ErrNoSM, cause) }
 
 // learn draws from a finished call what later ones should know.
 func (b *Batch) learn(c *call) {

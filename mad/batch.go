@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync/atomic"
 	"time"
+
+	"github.com/go-infiniband/ib/umad"
 )
 
 // A Batch keeps many requests in flight from one goroutine.
@@ -35,6 +37,8 @@ type Batch struct {
 	writes map[writeTarget]*writeQueue
 	shared map[sharedRead][]func([]byte, error)
 	sa     saQueue
+	// pathless holds the calls that wait for the PathRecord of their LID.
+	pathless map[umad.LID][]*call
 	// waiters counts the reads that wait in shared and in sa without a call of their own.
 	waiters int
 	// Once keyChecked, keyRefused tells whether the local port ignores our SMPs.
@@ -213,7 +217,7 @@ func (b *Batch) finish(c *call) {
 	switch {
 	case c.err == nil:
 		c.decode()
-	case b.tryAnotherWay(c):
+	case b.tryAnotherWay(c), b.checkForSM(c):
 		return
 	default:
 		err = c.opError(c.err)

@@ -21,7 +21,10 @@ var (
 	// ErrOutcomeUnknown accompanies another cause when a request that changes
 	// its receiver may have been carried out all the same.
 	ErrOutcomeUnknown = errors.New("the change may or may not have been made")
-	// ErrNoSM means that no subnet manager runs, as far as the local port can tell.
+	// ErrNoSM means that the local port knows no subnet manager, or that the one
+	// it names does not even give its ClassPortInfo. That is asked, with the
+	// [Config]'s timeout, after a request to [ToSM] in [ClassSA] has timed out or
+	// met [StatusUnsupportedAttribute].
 	ErrNoSM = errors.New("no subnet manager")
 	// ErrNoPath means that the subnet administrator knows no way to a port.
 	ErrNoPath = errors.New("no port has this address, or none shares a partition with this one in which either is a full member")
@@ -62,7 +65,7 @@ func (e *OpError) Error() string {
 	if e.Modifier != 0 {
 		fmt.Fprintf(&b, ", %#x", e.Modifier)
 	}
-	fmt.Fprintf(&b, ") to %v: %v", e.To, e.Err)
+	fmt.Fprintf(&b, ") to %v: %v", e.To.takenBy(e.Class), e.Err)
 	if status := Status(0); e.Class == ClassSA && errors.As(e.Err, &status) && status.saText() != "" {
 		fmt.Fprintf(&b, " (%s)", status.saText())
 	}

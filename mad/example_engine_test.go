@@ -115,6 +115,34 @@ func ExamplePortPair_Listen() {
 	// Output: hello, LID 1
 }
 
+func ExampleConfig_observer() {
+	fab, err := sim.New(sim.XDR(), nil)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer fab.Close()
+	fab.Inject(sim.Rule{Drop: true, Limit: 1})
+
+	// A real observer would feed a histogram with x.RoundTrip, or add a span to ctx.
+	observe := func(_ context.Context, x mad.Exchange) {
+		if x.Attr == "NodeDescription" {
+			fmt.Printf("%s plane %d, to %v: %d attempts, timed out: %t\n", x.Device, x.Plane, x.To, x.Attempts, errors.Is(x.Err, mad.ErrTimeout))
+		}
+	}
+	pp, err := mad.Open(&mad.Config{Host: fab.Host(), Observer: observe})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer pp.Close()
+
+	for _, path := range []mad.Path{mad.NewPath(3), mad.NewPath(2, 99)} {
+		_ = pp.Get(context.Background(), mad.ToPath(path), new(mad.NodeDescription), 0) // the observer sees the error
+	}
+	// Output:
+	// smi0 plane 3, to path 0,3: 2 attempts, timed out: false
+	// smi0 plane 2, to path 0,2,99: 4 attempts, timed out: true
+}
+
 func ExampleParseAddr() {
 	leaf, err := mad.ParseAddr("lid 5")
 	if err != nil {

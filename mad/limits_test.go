@@ -2,6 +2,7 @@ package mad_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -110,7 +111,8 @@ func TestWriteIsNotRepeatedForANewSubnetManager(t *testing.T) {
 		h = host
 		_, err := pp.Do(t.Context(), mad.Request{To: mad.ToSM(), Class: mad.ClassSA, Method: mad.MethodSet, Attr: new(mad.Raw)})
 		wantErr(t, err, "", mad.ErrOutcomeUnknown)
-		if sent := len(h.take()); sent != 1 {
+		isRead := func(x *exchange) bool { return mad.Method(x.Data[3]) == mad.MethodGet }
+		if sent := len(slices.DeleteFunc(h.take(), isRead)); sent != 1 {
 			t.Errorf("sent %d", sent)
 		}
 	})

@@ -90,16 +90,28 @@ func (p *pathHints) get(lid umad.LID) (pathHint, bool) {
 // administrator cannot say, the default partition is worth a try.
 func (b *Batch) findPath(c *call) {
 	c.park()
-	b.askForPath(ToLID(c.To.lid), func(_ *pathQuery, err error) {
-		if err != nil && (c.needsGUID || errors.Is(err, ErrNoPath) || b.ctx.Err() != nil) {
-			b.refuse(c, err)
-			return
+	lid := c.To.lid
+	if b.pathless == nil {
+		b.pathless = make(map[umad.LID][]*call)
+	}
+	b.pathless[lid] = append(b.pathless[lid], c)
+	if len(b.pathless[lid]) > 1 {
+		return
+	}
+	b.askForPath(ToLID(lid), func(_ *pathQuery, err error) {
+		waiting := b.pathless[lid]
+		delete(b.pathless, lid)
+		for _, c := range waiting {
+			if err != nil && (c.needsGUID || errors.Is(err, ErrNoPath) || b.ctx.Err() != nil) {
+				b.refuse(c, err)
+				continue
+			}
+			if err != nil {
+				b.pp.paths.Store(lid, pathHint{})
+			}
+			c.askedPath = true
+			b.resume(c, c.To)
 		}
-		if err != nil {
-			b.pp.paths.Store(c.To.lid, pathHint{})
-		}
-		c.askedPath = true
-		b.resume(c, c.To)
 	})
 }
 
@@ -139,7 +151,7 @@ func (b *Batch) nextSAQueries() {
 		q.busy++
 		b.Go(query.req, func(err error) {
 			q.busy--
-			if errors.Is(err, ErrTimeout) {
+			if errors.Is(err, ErrTimeout) || errors.Is(err, ErrNoSM) {
 				q.until, q.silence = time.Now().Add(silentFor), err
 			}
 			query.done(err)

@@ -3,6 +3,7 @@ package mad
 import (
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"time"
 
@@ -82,6 +83,7 @@ type call struct {
 	lost         bool // an attempt timed out
 	unsure       bool // an attempt may have been carried out without our knowing
 	followed     bool // sent again after the subnet manager moved
+	smChecked    bool // it has failed, and whether a subnet manager runs has been asked
 	delivered    bool
 	abandoned    bool // the batch no longer waits for it
 	err          error
@@ -280,6 +282,9 @@ func (c *call) decode() {
 
 // opError describes the failure of c.
 func (c *call) opError(cause error) error {
+	if c.lane != nil && c.lane.local != nil && errors.Is(cause, ErrTimeout) && c.spec.ID != new(SMInfo).Spec().ID {
+		cause = fmt.Errorf("%w from the local adapter: has its firmware hung?", cause) // SMInfo is a program's to answer
+	}
 	if c.unsure && c.Method.changes() {
 		cause = fmt.Errorf("%w; %w", cause, ErrOutcomeUnknown)
 	}

@@ -39,7 +39,7 @@ func (b *Batch) lookUp(to Addr, done func(Addr, error)) {
 	case to.GUID() == local.GUID:
 		to.lid = b.pp.refresh(b.ctx, local).LID
 		if !to.lid.IsUnicast() {
-			done(to, fmt.Errorf("%s port %d has no LID: is a subnet manager running?", local.Device, local.Number))
+			done(to, fmt.Errorf("%w: %s port %d has no LID: is one running, and the link up?", ErrNoSM, local.Device, local.Number))
 			return
 		}
 		done(to, nil)

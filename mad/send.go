@@ -104,7 +104,7 @@ func (e *engine) begin(c *call, now time.Time, out *outbox) {
 	if !c.Method.isOneWay() {
 		p.Timeout = wait
 	}
-	out.about[out.n] = outgoing{c.lane, c.tid, c.To}
+	out.about[out.n] = outgoing{c.lane, c.tid, c.To.takenBy(c.Class)}
 	out.n++
 }
 

@@ -8,7 +8,7 @@ type sharedRead struct {
 	modifier uint32
 }
 
-// share is [Batch.Go] for the Get of an SMP, but joins the same Get if that is
+// share is [Batch.Go] for a Get without a payload, but joins the same Get if that is
 // already on its way. Walks to many ports then load the first switch no more
 // than one does, and since nothing is kept, nothing goes stale.
 func (b *Batch) share(req Request, done func(error)) {

@@ -54,7 +54,8 @@ func (c *Client) PortPair() *mad.PortPair { return c.pp }
 
 func (c *Client) do(ctx context.Context, req mad.Request) (mad.Message, error) {
 	req.To, req.Class, req.Key = mad.ToSM(), mad.ClassSA, *c.smKey
-	return c.pp.Do(ctx, req)
+	reply, err := c.pp.Do(ctx, req)
+	return reply, c.explain(req, err)
 }
 
 // ClassPortInfo returns the SA's versions and capabilities.
@@ -115,7 +116,7 @@ func exchange[R Record](ctx context.Context, c *Client, req mad.Request) (R, err
 	var r R
 	reply, err := c.do(ctx, req)
 	if err != nil {
-		return r, c.explain(req, err)
+		return r, err
 	}
 	codecOf(&r).Decode(reply.Data())
 	return r, nil
@@ -124,13 +125,18 @@ func exchange[R Record](ctx context.Context, c *Client, req mad.Request) (R, err
 // explain adds to an error what the SM_Key may have to do with it.
 func (c *Client) explain(req mad.Request, err error) error {
 	switch trusted := *c.smKey != 0; {
-	case trusted && errors.Is(err, mad.ErrTimeout):
-		return fmt.Errorf("%w; an SA also ignores a wrong SM_Key", err)
+	case trusted && isIgnored(err):
+		return fmt.Errorf("%w; an SA ignores a wrong SM_Key", err)
+	case req.Method == mad.MethodGetTable && isIgnored(err):
+		return fmt.Errorf("%w; an SA may give tables only to those who have its SM_Key", err)
 	case !trusted && req.Attr.Spec().ID == samask.PKey && errors.Is(err, StatusInvalidRequest):
 		return fmt.Errorf("%w; P_Key tables need the SA's SM_Key", err)
 	}
 	return err
 }
+
+// isIgnored reports whether an SA that runs has left a request unanswered.
+func isIgnored(err error) bool { return errors.Is(err, mad.ErrTimeout) && !errors.Is(err, mad.ErrNoSM) }
 
 // Table returns the records that have the fields which the functions assign, in
 // the SA's order; the package comment has their rules. With no function it
@@ -152,7 +158,7 @@ func table[R Record](ctx context.Context, c *Client, req mad.Request, held uint6
 	if errors.Is(err, StatusNoRecords) {
 		return []R{}, nil
 	} else if err != nil {
-		return nil, c.explain(req, err)
+		return nil, err
 	}
 	records, err := decodeTable[R](reply)
 	if errors.Is(err, ErrTruncated) {
@@ -166,25 +172,23 @@ func table[R Record](ctx context.Context, c *Client, req mad.Request, held uint6
 
 // transfer sends a GetTable. One timeout must cover the whole reply, whose size
 // is not known, and until it ends a lost request looks like a long transfer. So
-// each attempt gets longer, for as long as the SA answers a small request.
-func (c *Client) transfer(ctx context.Context, req mad.Request) (mad.Message, error) {
+// each attempt gets longer, for as long as the SA runs and takes the client's key.
+func (c *Client) transfer(ctx context.Context, req mad.Request) (reply mad.Message, err error) {
 	first := min(2*c.pp.Timeout(), c.tableTimeout)
-	var failure error
 	for i, timeout := range [...]time.Duration{first, min(4*first, c.tableTimeout), c.tableTimeout} {
-		if i > 0 {
-			_, err := c.do(ctx, mad.Request{Attr: new(mad.ClassPortInfo)})
-			if errors.Is(err, mad.ErrTimeout) {
+		if i == 1 && *c.smKey != 0 {
+			_, keyErr := c.ClassPortInfo(ctx)
+			if isIgnored(keyErr) {
 				break
 			}
 		}
 		req.Timeout, req.Attempts = timeout, 1
-		reply, err := c.do(ctx, req)
-		if !errors.Is(err, mad.ErrTimeout) {
-			return reply, err
+		reply, err = c.do(ctx, req)
+		if !isIgnored(err) {
+			break
 		}
-		failure = err
 	}
-	return nil, failure
+	return reply, err
 }
 
 func decodeTable[R Record](reply mad.Message) ([]R, error) {

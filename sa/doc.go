@@ -28,7 +28,8 @@
 //
 // A refusal by the SA matches one of the statuses below, such as
 // [StatusNoRecords], with [errors.Is]. Requests go to [mad.ToSM], and so follow
-// the subnet manager when it moves. A change that goes unanswered is sent again
+// the subnet manager when it moves. If none runs, they fail with [mad.ErrNoSM],
+// by default within 12 seconds. A change that goes unanswered is sent again
 // only where that is harmless; one that stays in doubt matches
 // [mad.ErrOutcomeUnknown].
 package sa

@@ -81,12 +81,16 @@ func (c *Client) Leave(ctx context.Context, mgid umad.GID, with ...func(*MCMembe
 	if !want.MGID.IsMulticast() {
 		return notMulticast(want.MGID)
 	}
+	var sendErr error
 	send := func() error {
-		_, err := exchange[MCMemberRecord](ctx, c, req)
-		return err
+		_, sendErr = exchange[MCMemberRecord](ctx, c, req)
+		return sendErr
 	}
 	hidden := false // the port is a member, and the SA does not show of which kinds
 	gone := func() (bool, error) {
+		if errors.Is(sendErr, mad.ErrNoSM) {
+			return false, mad.ErrNoSM
+		}
 		m, err := Get(ctx, c, func(r *MCMemberRecord) { r.MGID, r.PortGID = want.MGID, want.PortGID })
 		if errors.Is(err, StatusNoRecords) {
 			return true, nil

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/mad/trap"
@@ -69,12 +68,17 @@ type Subscription struct {
 	renewing     sync.WaitGroup
 	close        func() error
 
-	// Only the listener uses these, and it serves one report at a time.
+	// Only the renewing goroutine uses these, and Close once that has ended.
+	madeOn umad.Port   // the local port when the subscription was last made
+	marker trap.Number // zero until an SA withholds the port's records
+
+	// Only the listener uses this, and it serves one report at a time.
 	smLID umad.LID
+
+	mu sync.Mutex
 	// The last reports. When recent is full it replaces older, which is dropped.
 	recent, older map[report]bool
 
-	mu    sync.Mutex
 	queue []queued
 	wake  chan struct{} // has a token whenever queue has an item
 }
@@ -94,10 +98,11 @@ type queued struct {
 // default [trap.NumPortUp] and [trap.NumPortDown]. [trap.NumAny] asks for all.
 // To name a trap about a bad key takes [Options.SMKey]. ctx bounds only this call.
 //
-// Reports are acknowledged as they arrive. If the SA loses the subscription, as
-// when the subnet manager moves or restarts, it is made again. A port can have
-// one Subscription at a time, since the kernel gives its reports to one receiver.
-// Close it before the client's pair.
+// Reports are acknowledged as they arrive. If the subscription is lost, as when
+// the subnet manager moves or restarts or the local LID changes, it is made again,
+// and [Subscription.Next] marks the gap. A port can have one Subscription at a
+// time, since the kernel gives its reports to one receiver. Close it before the
+// client's pair.
 func (c *Client) Subscribe(ctx context.Context, numbers ...trap.Number) (*Subscription, error) {
 	switch {
 	case c.renewInterval < 0:
@@ -112,13 +117,16 @@ func (c *Client) Subscribe(ctx context.Context, numbers ...trap.Number) (*Subscr
 	if err != nil {
 		return nil, fmt.Errorf("subscribe: %w", err)
 	}
-	s.listener = listener
+	s.listener, s.madeOn = listener, c.pp.Local()
 	for i, n := range s.numbers {
 		if err := s.inform(ctx, n, true); err != nil {
-			if errors.Is(err, mad.ErrOutcomeUnknown) {
-				i++
+			made := s.numbers[:i]
+			if errors.Is(err, mad.ErrNoSM) {
+				made = nil // there is no one to tell
+			} else if errors.Is(err, mad.ErrOutcomeUnknown) {
+				made = s.numbers[:i+1]
 			}
-			return nil, errors.Join(fmt.Errorf("subscribe to %v: %w", n, err), s.end(s.numbers[:i]))
+			return nil, errors.Join(fmt.Errorf("subscribe to %v: %w", n, err), s.end(made))
 		}
 	}
 
@@ -127,6 +135,9 @@ func (c *Client) Subscribe(ctx context.Context, numbers ...trap.Number) (*Subscr
 	s.close = sync.OnceValue(func() error {
 		s.stopRenewing()
 		s.renewing.Wait()
+		if s.marker != 0 {
+			return s.end(append(slices.Clone(s.numbers), s.marker))
+		}
 		return s.end(s.numbers)
 	})
 	return s, nil
@@ -163,14 +174,31 @@ func (s *Subscription) receive(ctx context.Context, q *mad.Query) (mad.Attribute
 	// A program that died may have left subscriptions to other traps.
 	wanted := s.numbers[0] == trap.NumAny ||
 		r.notice.IsGeneric && slices.Contains(s.numbers, trap.Number(r.notice.TrapNumber))
-	if wanted && !s.recent[r] && !s.older[r] {
-		if len(s.recent)%remembered == 0 {
-			s.recent, s.older = map[report]bool{}, s.recent
-		}
-		s.recent[r] = true
+	if wanted && s.remember(r) {
 		s.push(queued{event: Event{trap.Parse(&r.notice), r.notice.IssuerLID, r.notice.IssuerGID}})
 	}
 	return &r.notice, nil
+}
+
+// remember keeps r among the last reports, and reports whether it is new.
+func (s *Subscription) remember(r report) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.recent[r] || s.older[r] {
+		return false
+	}
+	if len(s.recent)%remembered == 0 {
+		s.recent, s.older = map[report]bool{}, s.recent
+	}
+	s.recent[r] = true
+	return true
+}
+
+// forget drops the last reports, since a new SA starts its transaction ids over.
+func (s *Subscription) forget() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.recent, s.older = nil, nil
 }
 
 func (s *Subscription) push(item queued) {
@@ -207,59 +235,11 @@ func (s *Subscription) signal() {
 	}
 }
 
-// renewUntil keeps the subscription alive. It marks a gap when the SA stops
-// answering, and again when events flow once more, which is the time for the
-// reader to look at the subnet afresh.
-func (s *Subscription) renewUntil(ctx context.Context) {
-	ticker := time.NewTicker(s.c.renewInterval)
-	defer ticker.Stop()
-	for failing := false; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-s.listener.Done():
-			return
-		case <-ticker.C:
-		}
-		renewed, err := s.renew(ctx)
-		switch {
-		case ctx.Err() != nil:
-		case err != nil && !failing:
-			s.push(queued{gap: fmt.Errorf("%w: %w", ErrEventsMissed, err)})
-		case err == nil && (renewed || failing):
-			s.push(queued{gap: fmt.Errorf("%w: the subscription was interrupted, and is in place again", ErrEventsMissed)})
-		}
-		failing = err != nil
-	}
-}
-
-// renew makes again whatever the SA has forgotten.
-func (s *Subscription) renew(ctx context.Context) (renewed bool, err error) {
-	gid := s.c.pp.Local().GID
-	records, err := Table(ctx, s.c, func(r *InformInfoRecord) { r.SubscriberGID = gid })
-	if err != nil && !errors.Is(err, ErrTruncated) {
-		return false, err
-	}
-	whole := err == nil
-	for _, n := range s.numbers {
-		if slices.ContainsFunc(records, func(r InformInfoRecord) bool {
-			return r.InformInfo.IsGeneric && r.InformInfo.TrapNumber == uint16(n)
-		}) {
-			continue
-		}
-		// Close must wait for the answer, or its removal could reach the SA first.
-		if err := s.inform(context.WithoutCancel(ctx), n, true); err != nil {
-			return false, err
-		}
-		renewed = whole
-	}
-	return renewed, nil
-}
-
 // Next waits for the next event. Up to 65,536 wait to be read.
 //
 // An error that matches [ErrEventsMissed] marks a place where events may be
-// missing: query the subnet again, and keep calling Next. After Close, Next
+// missing: query the subnet again, and keep calling Next. It comes again at each
+// renewal that the SA refuses or ignores. After Close, or that of the pair, Next
 // returns the events that had arrived and then an error that matches
 // [fs.ErrClosed]; if the device fails, it ends with that failure.
 func (s *Subscription) Next(ctx context.Context) (Event, error) {
@@ -296,7 +276,7 @@ func (s *Subscription) end(numbers []trap.Number) error {
 		// the first removal was made and its reply lost.
 		if err := s.inform(context.Background(), n, false); err != nil && !errors.Is(err, StatusInvalidRequest) {
 			failure = errors.Join(failure, fmt.Errorf("unsubscribe from %v: %w", n, err))
-			if errors.Is(err, mad.ErrTimeout) {
+			if errors.Is(err, mad.ErrTimeout) || errors.Is(err, mad.ErrNoSM) {
 				break
 			}
 		}

@@ -29,10 +29,10 @@ func subscribe(t *testing.T, c *sa.Client, numbers ...trap.Number) *sa.Subscript
 }
 
 // expect checks all that comes within a minute of a synctest's time. A nil trap
-// stands for a gap.
+// stands for a gap. It ends between two renewals, so that a test does not race them.
 func expect(t *testing.T, s *sa.Subscription, want ...trap.Trap) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute+time.Millisecond)
 	defer cancel()
 	var got []trap.Trap
 	for {
