@@ -266,12 +266,12 @@ func (s *scanner) startBehind(t *site) error {
 func (s *scanner) identify(to mad.Addr) (*Port, error) {
 	s.progress.Requests++
 	info, err := s.client.NodeInfo(s.ctx, to)
-	if errors.Is(err, mad.ErrTimeout) {
+	path, _ := to.Path()
+	if errors.Is(err, mad.ErrTimeout) && path.Len() > 0 {
 		return nil, fmt.Errorf("%w; is the node protected by an M_Key that was not given?", err)
 	} else if err != nil {
 		return nil, err
 	}
-	path, _ := to.Path()
 	if err := checkArrival(&info, path); err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/go-infiniband/ib/umad"
 )
@@ -186,32 +185,24 @@ func (b *Batch) walkPlanes(to Addr, write bool, done func(error)) {
 
 // askSAForOwner checks that the subnet administrator knows no port with the LID
 // of to but the one with its GUID.
+// It is a Get, since a hardened one drops queries for tables.
 func (b *Batch) askSAForOwner(to Addr, done func(error)) {
 	const lidMask, nodeInfoOffset = 1 << 0, 4
-	records := &Raw{
+	const tooManyRecords Status = 0x0400
+	record := &Raw{
 		Attr: Spec{Class: ClassSA, ID: 0x0011, Name: "NodeRecord", Size: 108},
 		Data: []byte{byte(to.lid >> 8), byte(to.lid)},
 	}
-	b.askSA(Request{Method: MethodGetTable, Attr: records, ComponentMask: lidMask}, func(err error) {
-		if err != nil {
+	b.askSA(Request{Attr: record, ComponentMask: lidMask}, func(err error) {
+		switch {
+		case errors.Is(err, tooManyRecords):
+			done(fmt.Errorf("several ports have the LID, so it may be that %w", ErrWrongPort))
+		case err != nil:
 			done(err)
-			return
-		}
-		err = fmt.Errorf("the subnet administrator knows no port with LID %v", to.lid)
-		for record := range slices.Chunk(records.Data, max(records.RecordSize, records.Attr.Size)) {
-			if len(record) < records.Attr.Size {
-				break
-			}
+		default:
 			var node NodeInfo
-			node.Decode(record[nodeInfoOffset:])
-			if node.NodeGUID == 0 {
-				break // padding
-			}
-			err = checkGUID(&node, to.GUID())
-			if err != nil {
-				break
-			}
+			node.Decode(record.Data[nodeInfoOffset:])
+			done(checkGUID(&node, to.GUID()))
 		}
-		done(err)
 	})
 }
