@@ -58,6 +58,9 @@ func (pp *PortPair) Batch(ctx context.Context) *Batch {
 // error is an [*OpError]. Until then req.Attr must be left alone.
 func (b *Batch) Go(req Request, done func(error)) { b.start(b.newCall(req, done)) }
 
+// PortPair returns the pair that b sends through.
+func (b *Batch) PortPair() *PortPair { return b.pp }
+
 // Len returns the number of requests whose callback has not run yet.
 func (b *Batch) Len() int { return len(b.pending) }
 
@@ -111,7 +114,7 @@ func (b *Batch) start(c *call) {
 	switch err := c.describe(&b.pp.cfg); {
 	case err != nil:
 		b.refuse(c, err)
-	case c.Method.changes():
+	case c.writes():
 		b.queueWrite(c)
 	default:
 		b.send(c)

@@ -38,7 +38,7 @@ func (b *Batch) Confirm(class Class, to Addr, done func(Addr, error)) {
 
 // confirm is Confirm for the address, class, method and key of a request.
 func (b *Batch) confirm(req *Request, done func(Addr, error)) {
-	class, key, write := req.Class, req.Key, req.Method.changes()
+	class, key, write := req.Class, req.Key, req.writes()
 	if to := req.To; class.isSMP() && to.route == routeVia {
 		b.askPort(to, key, func(err error) { done(to, err) })
 		return

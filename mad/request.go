@@ -38,7 +38,14 @@ type Request struct {
 	// more Attempts only if doing it twice is the same as doing it once.
 	Timeout  time.Duration
 	Attempts int
+
+	// ReadOnly says that the request changes nothing although its Method may, as
+	// when a Set carries a question. It is then sent, repeated and failed like a Get.
+	ReadOnly bool
 }
+
+// writes reports whether r may alter its receiver.
+func (r *Request) writes() bool { return r.Method.changes() && !r.ReadOnly }
 
 // A call is a Request on its way. Its batch owns it until it is submitted and
 // again once it is delivered; between the two, the engine's lock guards it.
@@ -93,7 +100,7 @@ type call struct {
 // refuses what cannot be sent as given.
 func (c *call) describe(cfg *Config) error {
 	c.Method = cmp.Or(c.Method, MethodGet)
-	if c.Method.changes() && (c.Attempts == 0 || c.Attempts == 1) {
+	if c.writes() && (c.Attempts == 0 || c.Attempts == 1) {
 		c.Attempts, c.Timeout = 1, cmp.Or(c.Timeout, cfg.patience())
 	}
 	c.Timeout = min(cmp.Or(c.Timeout, cfg.Timeout), maxTimeout)
@@ -229,7 +236,7 @@ func (c *call) wait() time.Duration {
 }
 
 // mayRepeat reports whether c can be sent once more without acting twice.
-func (c *call) mayRepeat() bool { return !c.Method.changes() || !c.unsure || c.Attempts > 1 }
+func (c *call) mayRepeat() bool { return !c.writes() || !c.unsure || c.Attempts > 1 }
 
 func (c *call) isDirected() bool { return c.Class.isSMP() && c.To.route != routeNone }
 
@@ -285,7 +292,7 @@ func (c *call) opError(cause error) error {
 	if c.lane != nil && c.lane.local != nil && errors.Is(cause, ErrTimeout) && c.spec.ID != new(SMInfo).Spec().ID {
 		cause = fmt.Errorf("%w from the local adapter: has its firmware hung?", cause) // SMInfo is a program's to answer
 	}
-	if c.unsure && c.Method.changes() {
+	if c.unsure && c.writes() {
 		cause = fmt.Errorf("%w; %w", cause, ErrOutcomeUnknown)
 	}
 	return &OpError{
