@@ -33,7 +33,7 @@ var layers = [][]string{
 	{"mad/cc", "internal/readback"},
 	{"mad/mlx/reg", "mad"},
 	{"internal/regmad", "mad/mlx/reg"},
-	{"mad/mlx", "internal/readback", "internal/regmad"},
+	{"mad/mlx", "internal/readback", "internal/regmad", "mad/perf", "speed"},
 	{"mad/ping", "mad"},
 	{"mad/trap", "mad"},
 	{"speed", "mad"},
@@ -46,7 +46,7 @@ var layers = [][]string{
 	{"dr", "smp"},
 	{"discover", "dr", "sa", "internal/nodename", "internal/vote"},
 	{"discover/topofile", "discover"},
-	{"discover/health", "discover", "mad/perf"},
+	{"discover/health", "discover", "mad/mlx"},
 	{"discover/sim", "internal/sysfs", "discover/topofile", "discover/health", "mad/cc", "mad/mlx", "mad/ping"},
 	{"discover/sim/ibsim", "internal/sysfs"},
 }

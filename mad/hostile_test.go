@@ -26,7 +26,13 @@ func errorOf[T any](_ T, err error) error { return err }
 func callEveryClient(ctx context.Context, pp *mad.PortPair, host, leaf mad.Addr) []error {
 	c, admin, congestion := smp.New(pp), sa.New(pp, nil), cc.New(pp, 0)
 	_, _, arbitration := c.VLArbitration(ctx, leaf, 1)
+	vendor := mlx.New(pp)
+	agent, agentErr := vendor.Agent(ctx, leaf)
 	return []error{
+		agentErr,
+		errorOf(vendor.Link(ctx, agent, 1)),
+		errorOf(vendor.Node(ctx, agent)),
+		errorOf(vendor.Routing(ctx, leaf)),
 		arbitration,
 		errorOf(c.PKeys(ctx, leaf, 1)),
 		errorOf(c.GUIDs(ctx, host)),

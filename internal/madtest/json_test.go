@@ -20,6 +20,7 @@ import (
 	"github.com/go-infiniband/ib/mad/cc"
 	"github.com/go-infiniband/ib/mad/mlx"
 	"github.com/go-infiniband/ib/mad/mlx/reg"
+	"github.com/go-infiniband/ib/mad/perf"
 	"github.com/go-infiniband/ib/mad/ping"
 	"github.com/go-infiniband/ib/mad/trap"
 	"github.com/go-infiniband/ib/sa"
@@ -58,6 +59,7 @@ func valueTypes() (all []reflect.Type) {
 		umad.File(""), umad.PartialError{},
 		mad.Spec{}, mad.Field{}, mad.Header{}, mad.PlaneState{}, mad.OpError{}, mad.Routing(0), mad.Windows{}, mad.Hop{},
 		trap.Other{}, trap.Number(0), ping.Pong{}, ping.Stats{}, ping.System{}, cc.Log{}, mlx.Version{},
+		mlx.Link{}, mlx.Node{}, mlx.Alarm{}, mlx.Routing{},
 		reg.Spec{},
 		sa.Event{}, sa.Options{}, sa.SwitchInfoRecord{}, speed.Rate{}, speed.Rates{},
 		smp.Port{}, smp.Switch{}, smp.LFT{}, smp.MFT{}, smp.LinkEnd{}, smp.HostPlane{}, smp.RouteError{}, dr.Hop{},
@@ -73,7 +75,7 @@ var refusing = []any{mad.Message{1}, mad.Raw{}, mad.Query{}, umad.Packet{}, smp.
 func TestEveryValueTypeIsTested(t *testing.T) {
 	// These hold functions, devices or live state.
 	tested := strings.Fields(`umad.Host mad.Batch mad.Config mad.KeyTable mad.Exchange mad.HandlerFunc mad.Listener mad.PortPair mad.Request
-		cc.Client mlx.Client ping.Client bulk.Job sa.Client sa.Subscription smp.Client capture.Recorder capture.Replay`)
+		cc.Client mlx.Client mlx.Agent mlx.Batch ping.Client bulk.Job sa.Client sa.Subscription smp.Client capture.Recorder capture.Replay`)
 	for _, typ := range valueTypes() {
 		name, _, _ := strings.Cut(typ.String(), "[")
 		tested = append(tested, name)
@@ -109,6 +111,10 @@ func (r filler) special(typ reflect.Type) any {
 		return mad.NewNodeDescription(r.text() + "\xff\x1b")
 	case reflect.TypeFor[mlx.PSID]():
 		return mlx.PSID(append([]byte(r.text()+"\xff\x1b"), make([]byte, 16)...))
+	case reflect.TypeFor[mlx.BER]():
+		return []mlx.BER{{}, {Known: true}, {Rate: r.Float64() / 1e9, Known: true}}[r.IntN(3)]
+	case reflect.TypeFor[map[perf.Counter]uint64]():
+		return map[perf.Counter]uint64{perf.XmitBytes: r.Uint64()}
 	case reflect.TypeFor[mad.Path]():
 		return mad.NewPath(1, uint8(r.Uint32())).Prefix(r.IntN(3))
 	case reflect.TypeFor[mad.Addr]():

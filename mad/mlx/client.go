@@ -1,5 +1,10 @@
 // Package mlx speaks the vendor-specific class of Mellanox and NVIDIA devices:
-// firmware versions, counter groups and configuration space.
+// firmware versions, counter groups, configuration space and registers.
+//
+// The registers hold the physical layer. [Client.Agent] asks a node how they can be
+// read; [Client.Link] then gives a port's error rates and module, [Client.Node] the
+// inventory and sensors, and [Client.Read] any register. None is ever written.
+// Package health reads them from a whole fabric.
 //
 // Other vendors may give the same class id another meaning, so send its Sets
 // only to a node whose [mad.NodeInfo] shows that it is one of these.

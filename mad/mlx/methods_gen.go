@@ -2,7 +2,14 @@
 
 package mlx
 
-import ()
+import (
+	"fmt"
+
+	"github.com/go-infiniband/ib/internal/format"
+)
+
+// Format prints only the type, since the fields lead to keys.
+func (b *Batch) Format(f fmt.State, verb rune) { format.Opaque(f, verb, b) }
 
 // MarshalText returns the form of [PSID.String].
 func (p PSID) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
