@@ -22,6 +22,10 @@ type CheckOptions struct {
 	// SLs and Progress are those of [SweepOptions].
 	SLs      map[umad.LID]uint8
 	Progress func(done, total int)
+	// Unchecked, if set, is told where the check of routes has a limit that is
+	// neither a finding nor a hole: of each switch that uses adaptive routing or
+	// private tables ([ErrMultipath]), or that does not say whether it does.
+	Unchecked func(discover.Hole)
 }
 
 // Check returns every fault that it finds in a fabric just scanned through c,
@@ -54,7 +58,7 @@ func Check(ctx context.Context, c *smp.Client, f *discover.Fabric, opts *CheckOp
 		holes = append(holes, result.Holes...) // all that the error says
 	}
 	if !opts.SkipRoutes {
-		faults, missing := checkRoutes(ctx, c, f)
+		faults, missing := checkRoutes(ctx, c, f, opts.Unchecked)
 		found = append(found, faults...)
 		holes = append(holes, missing...)
 	}

@@ -11,8 +11,11 @@ import (
 )
 
 // checkRoutes reads the forwarding tables and inspects them.
-func checkRoutes(ctx context.Context, c *smp.Client, f *discover.Fabric) ([]Finding, []discover.Hole) {
+func checkRoutes(ctx context.Context, c *smp.Client, f *discover.Fabric, unchecked func(discover.Hole)) ([]Finding, []discover.Hole) {
 	tables, holes := readTables(ctx, c, f)
+	if unchecked != nil {
+		checkMultipath(ctx, c.PortPair(), f, holes, unchecked)
+	}
 	found := InspectRoutes(f, tables)
 	if len(tables) == 0 || len(found) == 0 && isFresh(f) {
 		return found, holes

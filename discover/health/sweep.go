@@ -41,14 +41,15 @@ type SweepOptions struct {
 	Progress func(done, total int)
 }
 
-// A Sweeper reads the counters of whole fabrics. It remembers what each node
-// supports and what it last counted, which makes later sweeps cheaper. It is safe
-// for concurrent use.
+// A Sweeper reads the counters and the physical layer of whole fabrics. It remembers
+// what each node supports and what it last counted, which makes later sweeps
+// cheaper. It is safe for concurrent use.
 type Sweeper struct {
 	pp *mad.PortPair
 
 	mu       sync.Mutex
-	memories map[PortID]*memory // by endpoint; replaced, never changed
+	memories map[PortID]*memory     // by endpoint; replaced, never changed
+	links    map[PortID]*linkMemory // by the first port that was read; the same
 }
 
 // NewSweeper returns a sweeper that sends through pp.
