@@ -28,6 +28,8 @@ type report struct {
 	Findings []health.Finding
 	// Holes lists what could not be checked.
 	Holes []discover.Hole
+	// Unchecked lists the limits of the check that are no fault, such as adaptive routing.
+	Unchecked []discover.Hole `json:",omitempty"`
 }
 
 func run(ctx context.Context, app *cli.App) error {
@@ -76,9 +78,12 @@ func run(ctx context.Context, app *cli.App) error {
 			app.Warnf("%v; using level 0 where it is not known", err)
 		}
 	}
+	var unchecked []discover.Hole
+	opts.Unchecked = func(h discover.Hole) { unchecked = append(unchecked, h) }
 	findings, checkErr := health.Check(ctx, c, fabric, opts)
 
 	r := report{Nodes: fabric.Len(), Complete: checkErr == nil, Findings: append([]health.Finding{}, findings...), Holes: []discover.Hole{}}
+	r.Unchecked = unchecked
 	if partial, ok := errors.AsType[*health.PartialError](checkErr); ok {
 		r.Holes = append(r.Holes, partial.Holes...)
 	}
@@ -92,6 +97,7 @@ func run(ctx context.Context, app *cli.App) error {
 		for _, f := range findings {
 			fmt.Fprintln(w, f.Describe(name))
 		}
+		app.PrintUnchecked(w, unchecked)
 		fmt.Fprintf(w, "nodes: %d, links: %d, findings: %d", r.Nodes, r.Links, len(findings))
 		if !r.Complete {
 			fmt.Fprint(w, " (incomplete)")

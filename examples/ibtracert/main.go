@@ -23,6 +23,8 @@ type trace struct {
 	From, To string
 	Hops     []dr.Hop
 	Error    string `json:",omitempty"`
+	// Notes says where packets may take other ways than Hops.
+	Notes []string `json:",omitempty"`
 }
 
 func run(ctx context.Context, app *cli.App) error {
@@ -111,6 +113,11 @@ func run(ctx context.Context, app *cli.App) error {
 		}
 	}
 
+	if !multicast {
+		for _, note := range noteOtherPaths(ctx, pp, traces) {
+			app.Warnf("%s", note)
+		}
+	}
 	err = app.Print(traces, func(w io.Writer) {
 		for _, t := range traces {
 			if multicast {

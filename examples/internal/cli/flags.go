@@ -50,6 +50,8 @@ const (
 	NameMap
 	// Window is -o, the number of SMPs in flight.
 	Window
+	// VendorKey is --vskey.
+	VendorKey
 )
 
 // Usage describes a command line.
@@ -75,7 +77,7 @@ type options struct {
 	sim, simRoutes, simHost         string
 	byLID, byGUID, byPath, combined bool
 	configFile, mkeyDir, nameMap    string
-	mkey                            *mad.Key
+	mkey, vsKey                     *mad.Key
 	errors, help, version           bool
 	pkeyIndex                       uint16
 	debug                           int
@@ -110,7 +112,7 @@ func (a *App) Parse(u Usage) (args []string, err error) {
 	case u.Max >= 0 && len(args) > u.Max:
 		return nil, Usagef("too many arguments: want %s", cmp.Or(u.Args, "none"))
 	}
-	for _, step := range []func() error{a.checkFlags, a.readKeys, a.readConfigFile, a.loadMKeys, a.loadNames, a.startSim, a.startCapture, a.findPKey} {
+	for _, step := range []func() error{a.checkFlags, a.readKeys, a.readConfigFile, a.loadMKeys, a.loadVendorKey, a.loadNames, a.startSim, a.startCapture, a.findPKey} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -184,6 +186,9 @@ func (a *App) addCommon(want Common) {
 	if has(MKeys) {
 		o.mkey = a.Key("m_key", "y", "send the M_Key `key`; a value that is no number asks for it")
 		f.StringVar(&o.mkeyDir, "m_key_dir", "", "take each port's keys from the subnet manager's guid2mkey, neighbors, guid2vskey and guid2cckey in `folder`")
+	}
+	if has(VendorKey) {
+		o.vsKey = a.Key("vskey", "", "send the vendor class's `key`; a value that is no number asks for it")
 	}
 	if has(Port) {
 		f.StringVarP(&o.configFile, "config", "z", "", "read defaults from `file`, not from "+defaultConfigFile)
