@@ -9,7 +9,7 @@ import (
 // fillForMstlink answers the registers that mstlink needs and package reg does
 // not have, with the fields that it needs.
 func (r *registerRead) fillForMstlink() {
-	const idPPLM, idPCAM, idMCAM, idMCIA, idMGPIR = 0x5023, 0x507f, 0x907f, 0x9014, 0x9100
+	const idPPLM, idPPAOS, idMCIA = 0x5023, 0x5040, 0x9014
 	d := r.data
 	switch r.id {
 	case idPTYS:
@@ -33,8 +33,8 @@ func (r *registerRead) fillForMstlink() {
 		if r.at.node.hasModule(int(d[1]) + 1) {
 			d[3] = plugged
 		}
-	case idPPLM, idPCAM, idMCAM, idMCIA, idMGPIR, 0x503c, 0x5040:
-		// Zeros will do.
+	case idPPLM, idPPAOS, idMCIA:
+		// --show_fec, a port that is down and --cable each need one, and accept zeros.
 	default:
 		r.status = regmad.StatusNoRegister
 	}

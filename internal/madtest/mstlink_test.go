@@ -49,7 +49,7 @@ func wantMstlink(t *testing.T, out string, rows ...string) {
 	t.Helper()
 	printed := map[string]string{}
 	for _, m := range mstlinkRow.FindAllStringSubmatch(terminalColor.ReplaceAllString(out, ""), -1) {
-		printed[m[1]] = strings.TrimSpace(m[2])
+		printed[m[1]] = strings.Join(strings.Fields(m[2]), " ")
 	}
 	for _, row := range rows {
 		if name, want, _ := strings.Cut(row, ": "); printed[name] != want {
@@ -92,6 +92,15 @@ func TestMstlinkPrintsWhatWasSet(t *testing.T) {
 	}
 }
 
+func TestMstlinkPrintsTheHistogram(t *testing.T) {
+	fabric, _ := sim.Open(t, sim.NDR())
+	host := fabric.Node("host1")
+	sim.EditRegister(host, func(r *reg.PPCNTHistogram) { r.Bins = [21]uint64{1 << 40, 7, 15: 3} })
+	sim.EditRegister(host, func(r *reg.PPHCR) { r.Bins[1] = reg.Bin{Low: 1, High: 2} })
+	wantMstlink(t, mstflint(t, fabric)("mstlink -d lid-%d --rx_fec_histogram --show_histogram", host.LID()),
+		"Bin 0: [0] 1099511627776", "Bin 1: [1:2] 7", "Bin 15: [15] 3")
+}
+
 func TestMstlinkFollowsTheFabric(t *testing.T) {
 	fabric, _ := sim.Open(t, sim.NDR())
 	run, leaf := mstflint(t, fabric), fabric.Node("leaf0")
@@ -99,4 +108,6 @@ func TestMstlinkFollowsTheFabric(t *testing.T) {
 	wantMstlink(t, run("mstlink -d lid-%d -p 1/2", leaf.LID()), "Speed: IB-HDR", "Width: 2x", "Status Opcode: 34",
 		"Enabled Link Speed: 0x000000f7 (NDR,HDR,EDR,FDR,QDR,DDR,SDR)")
 	wantMstlink(t, run("mstlink -d lid-%d -p 2/1 -m", leaf.LID()), "State: Polling", "Status Opcode: 1024", "Vendor Name: N/A")
+	run("mstlink -d lid-%d --show_fec", fabric.Origin().LID())
+	run("mstlink -d lid-%d --cable --ddm", fabric.Origin().LID())
 }
