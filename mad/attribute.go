@@ -1,5 +1,7 @@
 package mad
 
+import "fmt"
+
 // HeaderSize is the length of the header that every MAD starts with.
 const HeaderSize = 24
 
@@ -66,6 +68,8 @@ type Field struct {
 
 // Raw is an attribute of plain bytes: one that has no type, or one whose every
 // bit must survive.
+//
+//ib:format summary summary
 type Raw struct {
 	// Attr describes the attribute. A Size of zero accepts a reply of any length.
 	Attr Spec
@@ -74,6 +78,10 @@ type Raw struct {
 	// RecordSize is the distance between the records of Data in a table of
 	// [ClassSA], a multiple of 8.
 	RecordSize int
+}
+
+func (r Raw) summary() string {
+	return fmt.Sprintf("%s(%#04x), %d bytes", r.Attr.Name, uint16(r.Attr.ID), len(r.Data))
 }
 
 // Spec returns r.Attr, with a Size that covers r.Data.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"log/slog"
 	"reflect"
 
 	"github.com/go-infiniband/ib/internal/wire"
@@ -40,6 +41,11 @@ type Query struct {
 	From umad.Address
 	// Message is the whole request, with its key and component mask.
 	Message Message
+}
+
+// LogValue returns the sender and the form of [Message.String].
+func (q Query) LogValue() slog.Value {
+	return slog.GroupValue(slog.Any("from", q.From), slog.Any("message", q.Message))
 }
 
 // NewQuery describes a message that arrived for a handler of the given class.

@@ -3,7 +3,6 @@ package mad
 import (
 	"encoding/binary"
 	"fmt"
-	"log/slog"
 
 	"github.com/go-infiniband/ib/internal/wire"
 )
@@ -11,6 +10,8 @@ import (
 // A Message is a MAD as it travels, or a whole RMPP transfer: one set of
 // headers, then all the data. Its methods accept a Message of any length, and
 // read what is missing as zeros.
+//
+//ib:format summary String
 type Message []byte
 
 // uint returns the big-endian number of n bytes at offset off.
@@ -83,10 +84,6 @@ func (m Message) String() string {
 	h := m.Header()
 	return fmt.Sprintf("%v%v(%#04x, %#x), %d bytes", m.Class(), h.Method, uint16(h.AttrID), h.Modifier, len(m))
 }
-
-// LogValue returns the form of [Message.String], since log/slog would otherwise
-// write the bytes, with any key among them.
-func (m Message) LogValue() slog.Value { return slog.StringValue(m.String()) }
 
 // setRecordSize gives the distance between SA records, in whole 8-byte words.
 func (m Message) setRecordSize(size int) {

@@ -4,7 +4,9 @@ package mad
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/go-infiniband/ib/internal/enum"
 	"github.com/go-infiniband/ib/internal/format"
@@ -91,6 +93,18 @@ func (m MTU) Format(f fmt.State, verb rune) { format.Number(f, verb, m, m.String
 // MarshalText returns the form of [MTU.String].
 func (m MTU) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
 
+// Format prints the same summary under every verb. It leaves out the bytes, which
+// may hold a key: print them as a []byte to see them.
+func (m Message) Format(f fmt.State, verb rune) { format.Text(f, verb, m.String()) }
+
+// LogValue returns what [Message.Format] prints.
+func (m Message) LogValue() slog.Value { return slog.StringValue(m.String()) }
+
+// MarshalJSON refuses, since the bytes may hold a key.
+func (Message) MarshalJSON() ([]byte, error) {
+	return nil, errors.New("the bytes of a MAD may hold a key: marshal them as a []byte to include them")
+}
+
 // Format prints the text under %v, %s and %q, and otherwise the number.
 func (m Method) Format(f fmt.State, verb rune) { format.Number(f, verb, m, m.String) }
 
@@ -104,6 +118,18 @@ func (s MlnxLinkSpeed) Format(f fmt.State, verb rune) { format.Number(f, verb, s
 
 // MarshalText returns the form of [MlnxLinkSpeed.String].
 func (s MlnxLinkSpeed) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText accepts the form of [NodeDescription.String]. It refuses a text that
+// does not fit the array.
+func (d *NodeDescription) UnmarshalText(data []byte) error {
+	raw := text.Unescape(string(data))
+	if len(raw) > len(d) {
+		return fmt.Errorf("node description is longer than %d bytes", len(d))
+	}
+	*d = NodeDescription{}
+	copy(d[:], raw)
+	return nil
+}
 
 // MarshalText returns the form of [NodeDescription.String].
 func (d NodeDescription) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
@@ -188,6 +214,18 @@ func (pp *PortPair) Format(f fmt.State, verb rune) { format.Opaque(f, verb, pp) 
 
 // Format prints the fields, and under no verb a key.
 func (q *Query) Format(f fmt.State, verb rune) { format.Pointer(f, verb, q) }
+
+// Format prints the same summary under every verb. It leaves out the bytes, which
+// may hold a key: print them as a []byte to see them.
+func (r Raw) Format(f fmt.State, verb rune) { format.Text(f, verb, r.summary()) }
+
+// LogValue returns what [Raw.Format] prints.
+func (r Raw) LogValue() slog.Value { return slog.StringValue(r.summary()) }
+
+// MarshalJSON refuses, since the bytes may hold a key.
+func (Raw) MarshalJSON() ([]byte, error) {
+	return nil, errors.New("the bytes of a MAD may hold a key: marshal them as a []byte to include them")
+}
 
 // Format prints the fields, and under no verb a key.
 func (r *Request) Format(f fmt.State, verb rune) { format.Pointer(f, verb, r) }

@@ -2,7 +2,6 @@ package mad
 
 import (
 	"bytes"
-	"fmt"
 
 	"github.com/go-infiniband/ib/internal/text"
 )
@@ -10,6 +9,8 @@ import (
 // NodeDescription is the name that a node gives itself. It is meant to be
 // UTF-8, padded with NULs, but a node may send any 64 bytes and many nodes may
 // send the same ones.
+//
+//ib:text escaped node description
 type NodeDescription [64]byte
 
 // NewNodeDescription returns the description whose text is the first 64 bytes of s.
@@ -30,17 +31,6 @@ func (d NodeDescription) Text() string {
 // byte that is not part of a visible character or a space is written as \xNN.
 // So is a backslash that would read as the start of such an escape.
 func (d NodeDescription) String() string { return text.Escape(d.Text()) }
-
-// UnmarshalText accepts the form of [NodeDescription.String]. It refuses a text
-// of more than 64 bytes.
-func (d *NodeDescription) UnmarshalText(escaped []byte) error {
-	s := text.Unescape(string(escaped))
-	if len(s) > len(d) {
-		return fmt.Errorf("node description is longer than %d bytes", len(d))
-	}
-	*d = NewNodeDescription(s)
-	return nil
-}
 
 // Spec describes the attribute.
 func (*NodeDescription) Spec() Spec {

@@ -2,6 +2,7 @@ package umad
 
 import (
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -62,6 +63,8 @@ type Agent struct {
 }
 
 // A Packet is one message with its addressing.
+//
+//ib:format summary summary
 type Packet struct {
 	// Agent is the sender of an outgoing packet, the receiver of an incoming one.
 	Agent AgentID
@@ -80,6 +83,11 @@ type Packet struct {
 	// then all the data. The kernel replaces the upper half of a request's
 	// transaction id.
 	Data []byte
+}
+
+func (p Packet) summary() string {
+	return fmt.Sprintf("{Agent:%d Addr:%+v Timeout:%v Retries:%d TimedOut:%t Data:%d bytes}",
+		p.Agent, p.Addr, p.Timeout, p.Retries, p.TimedOut, len(p.Data))
 }
 
 // An Address locates the remote end of a [Packet].

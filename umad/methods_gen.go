@@ -4,7 +4,9 @@ package umad
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/go-infiniband/ib/internal/enum"
 	"github.com/go-infiniband/ib/internal/format"
@@ -119,6 +121,18 @@ func (k PKey) Format(f fmt.State, verb rune) { format.Number(f, verb, k, k.Strin
 
 // MarshalText returns the form of [PKey.String].
 func (k PKey) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
+
+// Format prints the same summary under every verb. It leaves out the bytes, which
+// may hold a key: print them as a []byte to see them.
+func (p Packet) Format(f fmt.State, verb rune) { format.Text(f, verb, p.summary()) }
+
+// LogValue returns what [Packet.Format] prints.
+func (p Packet) LogValue() slog.Value { return slog.StringValue(p.summary()) }
+
+// MarshalJSON refuses, since the bytes may hold a key.
+func (Packet) MarshalJSON() ([]byte, error) {
+	return nil, errors.New("the bytes of a MAD may hold a key: marshal them as a []byte to include them")
+}
 
 // MarshalJSON returns e's fields, with an error as its text.
 func (e PartialErrorOf[H]) MarshalJSON() ([]byte, error) {

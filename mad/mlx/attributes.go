@@ -45,6 +45,8 @@ type GeneralInfo struct {
 
 // A PSID names the board and its firmware's configuration, such as
 // "MT_0000000008".
+//
+//ib:text escaped PSID
 type PSID [16]byte
 
 // String returns the text before the first NUL. It is safe to print: each byte
@@ -59,6 +61,17 @@ type Version struct{ Major, Minor, SubMinor uint32 }
 
 // String returns a form such as "28.39.1002".
 func (v Version) String() string { return fmt.Sprintf("%d.%d.%d", v.Major, v.Minor, v.SubMinor) }
+
+// UnmarshalText accepts the form of [Version.String].
+func (v *Version) UnmarshalText(s []byte) error {
+	var in Version
+	_, err := fmt.Sscanf(string(s), "%d.%d.%d", &in.Major, &in.Minor, &in.SubMinor)
+	if err != nil || in.String() != string(s) {
+		return fmt.Errorf("invalid version %q: want a form such as 28.39.1002", s)
+	}
+	*v = in
+	return nil
+}
 
 func version[T uint8 | uint32](parts [3]T) Version {
 	return Version{uint32(parts[0]), uint32(parts[1]), uint32(parts[2])}

@@ -6,10 +6,23 @@ import (
 	"fmt"
 
 	"github.com/go-infiniband/ib/internal/format"
+	"github.com/go-infiniband/ib/internal/text"
 )
 
 // Format prints only the type, since the fields lead to keys.
 func (b *Batch) Format(f fmt.State, verb rune) { format.Opaque(f, verb, b) }
+
+// UnmarshalText accepts the form of [PSID.String]. It refuses a text that
+// does not fit the array.
+func (p *PSID) UnmarshalText(data []byte) error {
+	raw := text.Unescape(string(data))
+	if len(raw) > len(p) {
+		return fmt.Errorf("PSID is longer than %d bytes", len(p))
+	}
+	*p = PSID{}
+	copy(p[:], raw)
+	return nil
+}
 
 // MarshalText returns the form of [PSID.String].
 func (p PSID) MarshalText() ([]byte, error) { return []byte(p.String()), nil }

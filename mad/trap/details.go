@@ -13,9 +13,6 @@ type PortUp struct {
 	GID umad.GID `mad:"48,128"`
 }
 
-// Number returns [NumPortUp].
-func (*PortUp) Number() Number { return NumPortUp }
-
 // PortDown says that the subnet manager can no longer reach an end port. The
 // loss of one plane of a host, or of a link between switches, gives only a
 // [LinkStateChange].
@@ -25,18 +22,12 @@ type PortDown struct {
 	GID umad.GID `mad:"48,128"`
 }
 
-// Number returns [NumPortDown].
-func (*PortDown) Number() Number { return NumPortDown }
-
 // GroupCreated says that a multicast group was created.
 //
 //mad:layout size=54
 type GroupCreated struct {
 	MGID umad.GID `mad:"48,128"`
 }
-
-// Number returns [NumGroupCreated].
-func (*GroupCreated) Number() Number { return NumGroupCreated }
 
 // GroupDeleted says that a multicast group was deleted.
 //
@@ -45,18 +36,12 @@ type GroupDeleted struct {
 	MGID umad.GID `mad:"48,128"`
 }
 
-// Number returns [NumGroupDeleted].
-func (*GroupDeleted) Number() Number { return NumGroupDeleted }
-
 // LinkStateChange says that some port of a switch went up or down.
 //
 //mad:layout size=54
 type LinkStateChange struct {
 	LID umad.LID `mad:"0,16"` // the switch's
 }
-
-// Number returns [NumLinkStateChange].
-func (*LinkStateChange) Number() Number { return NumLinkStateChange }
 
 // LinkIntegrity says that a port's physical errors reached its threshold.
 //
@@ -66,9 +51,6 @@ type LinkIntegrity struct {
 	Port uint8    `mad:"32,8"`
 }
 
-// Number returns [NumLinkIntegrity].
-func (*LinkIntegrity) Number() Number { return NumLinkIntegrity }
-
 // BufferOverrun says that a port's receive overruns reached its threshold.
 //
 //mad:layout size=54
@@ -77,9 +59,6 @@ type BufferOverrun struct {
 	Port uint8    `mad:"32,8"`
 }
 
-// Number returns [NumBufferOverrun].
-func (*BufferOverrun) Number() Number { return NumBufferOverrun }
-
 // FlowControlTimeout says that a switch port's flow control updates stopped.
 //
 //mad:layout size=54
@@ -87,9 +66,6 @@ type FlowControlTimeout struct {
 	LID  umad.LID `mad:"16,16"`
 	Port uint8    `mad:"32,8"`
 }
-
-// Number returns [NumFlowControlTimeout].
-func (*FlowControlTimeout) Number() Number { return NumFlowControlTimeout }
 
 // LocalChange says that a port's capabilities or other settings changed
 // without the subnet manager's doing.
@@ -109,9 +85,6 @@ type LocalChange struct {
 	CapabilityMask2         mad.CapabilityMask2 `mad:"96,16"`
 }
 
-// Number returns [NumLocalChange].
-func (*LocalChange) Number() Number { return NumLocalChange }
-
 // SystemImageGUIDChange says that a node has a new system image GUID.
 //
 //mad:layout size=54
@@ -119,9 +92,6 @@ type SystemImageGUIDChange struct {
 	LID             umad.LID  `mad:"16,16"`
 	SystemImageGUID umad.GUID `mad:"48,64"`
 }
-
-// Number returns [NumSystemImageGUIDChange].
-func (*SystemImageGUIDChange) Number() Number { return NumSystemImageGUIDChange }
 
 // BadMKey says that a port refused an SMP for its M_Key.
 //
@@ -141,9 +111,6 @@ type BadMKey struct {
 	ReturnPath    [30]uint8 `mad:"192,240"`
 }
 
-// Number returns [NumBadMKey].
-func (*BadMKey) Number() Number { return NumBadMKey }
-
 // BadPKey says that a port dropped a packet for its P_Key.
 //
 //mad:layout size=54
@@ -160,9 +127,6 @@ type BadPKey struct {
 	DGID umad.GID `mad:"272,128"`
 }
 
-// Number returns [NumBadPKey].
-func (*BadPKey) Number() Number { return NumBadPKey }
-
 // BadQKey says that a port dropped a packet for its Q_Key.
 //
 //mad:layout size=54
@@ -178,6 +142,3 @@ type BadQKey struct {
 	SGID umad.GID `mad:"144,128"`
 	DGID umad.GID `mad:"272,128"`
 }
-
-// Number returns [NumBadQKey].
-func (*BadQKey) Number() Number { return NumBadQKey }

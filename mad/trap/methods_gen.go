@@ -11,8 +11,47 @@ import (
 // Format prints the fields, and under no verb a key.
 func (a *BadMKey) Format(f fmt.State, verb rune) { format.Pointer(f, verb, a) }
 
+// Number returns [NumBadMKey].
+func (*BadMKey) Number() Number { return NumBadMKey }
+
+// Number returns [NumBadPKey].
+func (*BadPKey) Number() Number { return NumBadPKey }
+
+// Number returns [NumBadQKey].
+func (*BadQKey) Number() Number { return NumBadQKey }
+
+// Number returns [NumBufferOverrun].
+func (*BufferOverrun) Number() Number { return NumBufferOverrun }
+
+// Number returns [NumFlowControlTimeout].
+func (*FlowControlTimeout) Number() Number { return NumFlowControlTimeout }
+
+// Number returns [NumGroupCreated].
+func (*GroupCreated) Number() Number { return NumGroupCreated }
+
+// Number returns [NumGroupDeleted].
+func (*GroupDeleted) Number() Number { return NumGroupDeleted }
+
+// Number returns [NumLinkIntegrity].
+func (*LinkIntegrity) Number() Number { return NumLinkIntegrity }
+
+// Number returns [NumLinkStateChange].
+func (*LinkStateChange) Number() Number { return NumLinkStateChange }
+
+// Number returns [NumLocalChange].
+func (*LocalChange) Number() Number { return NumLocalChange }
+
 // Format prints the text under %v, %s and %q, and otherwise the number.
 func (n Number) Format(f fmt.State, verb rune) { format.Number(f, verb, n, n.String) }
 
 // Format prints the fields, and under no verb a key.
 func (t *Other) Format(f fmt.State, verb rune) { format.Pointer(f, verb, t) }
+
+// Number returns [NumPortDown].
+func (*PortDown) Number() Number { return NumPortDown }
+
+// Number returns [NumPortUp].
+func (*PortUp) Number() Number { return NumPortUp }
+
+// Number returns [NumSystemImageGUIDChange].
+func (*SystemImageGUIDChange) Number() Number { return NumSystemImageGUIDChange }

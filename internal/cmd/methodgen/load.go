@@ -17,6 +17,7 @@ type library map[string]*pkg
 type pkg struct {
 	name, dir string
 	types     map[string]*decl
+	numbers   map[string]bool // the constants of type Number
 }
 
 // A decl is a type, with the methods that this command did not write.
@@ -45,7 +46,7 @@ func load(root string) (library, error) {
 		}
 		name := f.Name.Name
 		if lib[name] == nil {
-			lib[name] = &pkg{name, filepath.Dir(path), map[string]*decl{}}
+			lib[name] = &pkg{name, filepath.Dir(path), map[string]*decl{}, map[string]bool{}}
 		}
 		lib[name].read(f)
 		return nil
@@ -61,9 +62,12 @@ func (p *pkg) read(f *ast.File) {
 			}
 		case *ast.GenDecl:
 			for _, spec := range d.Specs {
-				if spec, ok := spec.(*ast.TypeSpec); ok && !spec.Assign.IsValid() {
+				switch spec := spec.(type) {
+				case *ast.TypeSpec:
 					t := p.decl(spec.Name.Name)
 					t.spec, t.directives = spec, append(directives(d.Doc), directives(spec.Doc)...)
+				case *ast.ValueSpec:
+					p.numbers[spec.Names[0].Name] = spec.Type != nil && types.ExprString(spec.Type) == "Number"
 				}
 			}
 		}
@@ -114,7 +118,7 @@ func (lib library) holdsKey(p *pkg, name string, within ...*decl) bool {
 	if other, rest, ok := strings.Cut(name, "."); ok {
 		p, name = lib[other], rest
 	}
-	if p == nil || p.types[name] == nil || slices.Contains(within, p.types[name]) {
+	if p == nil || p.types[name] == nil || p.types[name].spec == nil || slices.Contains(within, p.types[name]) {
 		return false
 	}
 	// The details of a notice can be those of a bad M_Key.

@@ -17,19 +17,22 @@
 //   - A struct whose exported fields hold a mad.Key, themselves or in such
 //     structs, gets a Format that hides the key behind a pointer too.
 //   - A type with String and UnmarshalText gets a MarshalText.
+//   - A type T beside a constant NumT of type Number, as a trap is, gets a Number.
 //
 // # Directives
 //
 // A line of a type's doc comment asks for the others:
 //
-//	//ib:format bytes    the text, or under %x the bytes of the array
-//	//ib:format string   the text under every verb
-//	//ib:format fields   the fields, for a key that the shape does not show
-//	//ib:format opaque   only the type
-//	//ib:text parse      UnmarshalText, by the function ParseT of the type T
-//	//ib:text enum WHAT  UnmarshalText, by the String of each value of a byte
-//	//ib:text uint WHAT  UnmarshalText, of a decimal or hexadecimal number
-//	//ib:json errors     MarshalJSON and UnmarshalJSON, with each error as its text
+//	//ib:format bytes           the text, or under %x the bytes of the array
+//	//ib:format string          the text under every verb
+//	//ib:format fields          the fields, for a key that the shape does not show
+//	//ib:format opaque          only the type
+//	//ib:format summary METHOD  for a MAD's bytes: METHOD's text, also for log/slog, and no JSON
+//	//ib:text parse             UnmarshalText, by the function ParseT of the type T
+//	//ib:text enum WHAT         UnmarshalText, by the String of each value of a byte
+//	//ib:text uint WHAT         UnmarshalText, of a decimal or hexadecimal number
+//	//ib:text escaped WHAT      UnmarshalText, of escaped text into an array of bytes
+//	//ib:json errors            MarshalJSON and UnmarshalJSON, with each error as its text
 //
 // WHAT is what an error calls the value.
 package main

@@ -34,7 +34,7 @@ func generated(t *testing.T, src string) (methods []string, err error) {
 		return nil, err
 	}
 	out, _ := os.ReadFile(filepath.Join(root, outputName)) // there may be none
-	for _, m := range regexp.MustCompile(`func \(\w+ (\S+)\) (\w+)`).FindAllStringSubmatch(string(out), -1) {
+	for _, m := range regexp.MustCompile(`func \((?:\w+ )?(\S+)\) (\w+)`).FindAllStringSubmatch(string(out), -1) {
 		methods = append(methods, m[1]+"."+m[2])
 	}
 	return methods, nil
@@ -52,6 +52,8 @@ func TestMethodsFollowShapesAndDirectives(t *testing.T) {
 		number + "func (N) Format()":             nil,
 		number + "func (*N) UnmarshalText()":     {"N.Format", "N.MarshalText"},
 		"//ib:text enum a number\n" + number:     {"*N.UnmarshalText", "N.Format", "N.MarshalText"},
+		"type T struct{}\nconst NumT Number = 1": {"*T.Number"},
+		"type T struct{}\nconst NumT = 1":        nil,
 
 		key + "type A struct{ K Key }\ntype B struct{ A []A }\ntype C struct{ A *A; C []C }": {"*A.Format", "*B.Format"},
 		"//ib:json errors\ntype E[H any] struct{ Err error }":                                {"E[H].MarshalJSON", "*E[H].UnmarshalJSON"},
