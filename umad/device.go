@@ -15,17 +15,17 @@ import (
 // Its description, versions and ids are safe to print: each byte that is not
 // part of a visible character or a space is written as \xNN.
 type Device struct {
-	Name            string // such as "mlx5_0"
-	NodeType        NodeType
-	NodeGUID        GUID
-	SystemImageGUID GUID
-	Description     string
-	Firmware        string // the firmware's version
-	Model           string // such as "MT4131"
-	Hardware        string // the hardware's revision
-	BoardID         string
-	Ports           []Port // by number; a switch has port 0 only
-	Absent          Absent
+	Name            string   // such as "mlx5_0"
+	NodeType        NodeType `sysfs:"node_type"`
+	NodeGUID        GUID     `sysfs:"node_guid"`
+	SystemImageGUID GUID     `sysfs:"sys_image_guid"`
+	Description     string   `sysfs:"node_desc"`
+	Firmware        string   `sysfs:"fw_ver"`   // the firmware's version
+	Model           string   `sysfs:"hca_type"` // such as "MT4131"
+	Hardware        string   `sysfs:"hw_rev"`   // the hardware's revision
+	BoardID         string   `sysfs:"board_id"`
+	Ports           []Port   `sysfs:"ports"` // by number; a switch has port 0 only
+	Absent          Absent   `json:",omitzero"`
 }
 
 // RawDescription returns the bytes of the description, as the device has them.

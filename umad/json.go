@@ -3,6 +3,9 @@ package umad
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
 
 	"github.com/go-infiniband/ib/internal/text"
 )
@@ -31,82 +34,38 @@ func (a *Absent) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// known returns v for JSON, which is nil if its file is absent.
-func known[T any](a Absent, f File, v T) *T {
-	if a[f] != nil {
-		return nil
+// marshalKnown returns the fields of v, with null for each whose sysfs tag names
+// an absent file.
+func marshalKnown[T Device | Port](v T, absent Absent) ([]byte, error) {
+	var members []string
+	for field, value := range reflect.ValueOf(v).Fields() {
+		if field.Tag.Get("json") == ",omitzero" && value.IsZero() {
+			continue
+		}
+		data, err := json.Marshal(value.Interface())
+		if file, ok := field.Tag.Lookup("sysfs"); ok && absent[File(file)] != nil {
+			data = []byte("null")
+		} else if err != nil {
+			return nil, err
+		}
+		members = append(members, fmt.Sprintf("%q:%s", field.Name, data))
 	}
-	return &v
+	return []byte("{" + strings.Join(members, ",") + "}"), nil
 }
 
 // MarshalJSON returns d's fields, with null for the absent ones.
 func (d Device) MarshalJSON() ([]byte, error) {
-	a := d.Absent
-	return json.Marshal(struct {
-		Name                                            string
-		NodeType                                        *NodeType
-		NodeGUID, SystemImageGUID                       *GUID
-		Description, Firmware, Model, Hardware, BoardID *string
-		Ports                                           *[]Port
-		Absent                                          Absent `json:",omitempty"`
-	}{
-		d.Name,
-		known(a, FileNodeType, d.NodeType),
-		known(a, FileNodeGUID, d.NodeGUID),
-		known(a, FileSystemImageGUID, d.SystemImageGUID),
-		known(a, FileDescription, d.Description),
-		known(a, FileFirmware, d.Firmware),
-		known(a, FileModel, d.Model),
-		known(a, FileHardware, d.Hardware),
-		known(a, FileBoardID, d.BoardID),
-		known(a, FilePorts, append([]Port{}, d.Ports...)),
-		a,
-	})
+	d.Ports = append([]Port{}, d.Ports...) // null would say that they are unknown
+	return marshalKnown(d, d.Absent)
 }
 
 // MarshalJSON returns p's fields, with null for the absent ones. It has
 // ReportedRate only where that is not the Rate.
 func (p Port) MarshalJSON() ([]byte, error) {
-	a, reported := p.Absent, p.ReportedRate
-	if reported == p.Rate {
-		reported = Rate{}
+	if p.ReportedRate == p.Rate {
+		p.ReportedRate = Rate{}
 	}
-	return json.Marshal(struct {
-		Device         string
-		Number         uint8
-		UMAD           string `json:",omitempty"`
-		NodeType       *NodeType
-		NodeGUID, GUID *GUID
-		GID            *GID
-		LinkLayer      *LinkLayer
-		State          *PortState
-		PhysState      *PhysState
-		LID            *LID
-		LMC            *uint8
-		SMLID          *LID
-		SMSL           *uint8
-		CapabilityMask *CapabilityMask
-		Rate           *Rate
-		ReportedRate   Rate   `json:",omitzero"`
-		Absent         Absent `json:",omitempty"`
-	}{
-		p.Device, p.Number, p.UMAD,
-		known(a, FileNodeType, p.NodeType),
-		known(a, FileNodeGUID, p.NodeGUID),
-		known(a, FileGID, p.GUID),
-		known(a, FileGID, p.GID),
-		known(a, FileLinkLayer, p.LinkLayer),
-		known(a, FileState, p.State),
-		known(a, FilePhysState, p.PhysState),
-		known(a, FileLID, p.LID),
-		known(a, FileLMC, p.LMC),
-		known(a, FileSMLID, p.SMLID),
-		known(a, FileSMSL, p.SMSL),
-		known(a, FileCapabilityMask, p.CapabilityMask),
-		known(a, FileRate, p.Rate),
-		reported,
-		a,
-	})
+	return marshalKnown(p, p.Absent)
 }
 
 // UnmarshalJSON undoes [Port.MarshalJSON].

@@ -25,29 +25,29 @@ const (
 type Port struct {
 	Device string
 	Number uint8
-	UMAD   string // such as "umad3"; empty if the port has no umad device
+	UMAD   string `json:",omitzero"` // such as "umad3"; empty if the port has no umad device
 
-	NodeType  NodeType
-	NodeGUID  GUID
-	GUID      GUID // shared by an aggregated port and its planes
-	GID       GID  // the first in the table: the subnet prefix and the GUID
-	LinkLayer LinkLayer
+	NodeType  NodeType  `sysfs:"node_type"`
+	NodeGUID  GUID      `sysfs:"node_guid"`
+	GUID      GUID      `sysfs:"gids/0"` // shared by an aggregated port and its planes
+	GID       GID       `sysfs:"gids/0"` // the first in the table: the subnet prefix and the GUID
+	LinkLayer LinkLayer `sysfs:"link_layer"`
 
-	State          PortState
-	PhysState      PhysState
-	LID            LID
-	LMC            uint8
-	SMLID          LID
-	SMSL           uint8
-	CapabilityMask CapabilityMask
+	State          PortState      `sysfs:"state"`
+	PhysState      PhysState      `sysfs:"phys_state"`
+	LID            LID            `sysfs:"lid"`
+	LMC            uint8          `sysfs:"lid_mask_count"`
+	SMLID          LID            `sysfs:"sm_lid"`
+	SMSL           uint8          `sysfs:"sm_sl"`
+	CapabilityMask CapabilityMask `sysfs:"cap_mask"`
 
 	// Rate is the rate of the link. It is absent while the port is down.
-	Rate Rate
+	Rate Rate `sysfs:"rate"`
 	// ReportedRate is what sysfs says whatever the state. While the port is
 	// down it is stale or a placeholder.
-	ReportedRate Rate
+	ReportedRate Rate `json:",omitzero"`
 
-	Absent Absent
+	Absent Absent `json:",omitzero"`
 }
 
 // String returns a name such as "mlx5_0 port 1".
