@@ -3,6 +3,8 @@ package smp
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
@@ -45,53 +47,48 @@ func (c *Client) MFT(ctx context.Context, to mad.Addr) (MFT, error) {
 // above a table's top, where the switch ignores its entries, up to its capacity.
 func (c *Client) MFTs(ctx context.Context, switches []Switch, lids LIDRange) ([]MFT, error) {
 	tables := make([]MFT, len(switches))
-	reads := make([]mftRead, len(switches))
-	err := c.readTables(ctx, switches, func(i int) table {
-		reads[i] = mftRead{MFT: &tables[i], asked: lids, masks: make(map[umad.LID]*portMasks)}
-		return &reads[i]
-	})
-	for i, t := range reads {
-		t.Groups = make(map[umad.LID][]uint8)
-		for lid, m := range t.masks {
-			if ports := m.ports(switches[i].NumPorts); ports != nil && !anyContains(t.Unread, lid) {
-				t.Groups[lid] = ports
-			}
-		}
-	}
+	err := c.readTables(ctx, switches, func(i int) table { return &mftRead{MFT: &tables[i], asked: lids} })
 	return tables, err
 }
 
 // An mftRead is an MFT that is being read.
 type mftRead struct {
 	*MFT
-	asked     LIDRange
-	positions int // the blocks that it takes to cover the switch's ports
-	masks     map[umad.LID]*portMasks
+	asked    LIDRange
+	lastPort int
 }
 
+// positions returns how many blocks it takes to cover the switch's ports.
+func (t *mftRead) positions() int { return t.lastPort/portsPerMask + 1 }
+
 func (t *mftRead) plan(sw *Switch) int {
-	t.LIDs, t.positions = multicastRange(&sw.Info, t.asked), int(sw.NumPorts)/portsPerMask+1
-	return t.LIDs.blocks(mftBlockSize) * t.positions
+	*t.MFT = MFT{LIDs: multicastRange(&sw.Info, t.asked), Groups: map[umad.LID][]uint8{}}
+	t.lastPort = int(sw.NumPorts)
+	return t.LIDs.blocks(mftBlockSize) * t.positions()
 }
 
 func (t *mftRead) block(i int) (mad.Request, LIDRange, func()) {
-	lids, position := t.LIDs.blockOf(i/t.positions, mftBlockSize), i%t.positions
+	lids, position := t.LIDs.blockOf(i/t.positions(), mftBlockSize), i%t.positions()
 	block := new(mad.MulticastForwardingTable)
 	modifier := uint32(position)<<28 | uint32(int(lids.First-umad.MinMulticastLID)/mftBlockSize)
 	store := func() {
 		for lid := lids.First; lid <= lids.Last; lid++ {
-			if mask := block.PortMasks[int(lid)%mftBlockSize]; mask != 0 {
-				if t.masks[lid] == nil {
-					t.masks[lid] = new(portMasks)
+			mask := block.PortMasks[int(lid)%mftBlockSize]
+			for port := position * portsPerMask; mask != 0 && port <= t.lastPort; port, mask = port+1, mask>>1 {
+				if mask&1 != 0 {
+					t.Groups[lid] = append(t.Groups[lid], uint8(port))
 				}
-				t.masks[lid][position] = mask
 			}
+			slices.Sort(t.Groups[lid]) // replies come in any order
 		}
 	}
 	return mad.Request{Attr: block, Modifier: modifier}, lids, store
 }
 
-func (t *mftRead) forget(lids LIDRange) { t.Unread = append(t.Unread, lids) }
+func (t *mftRead) forget(lids LIDRange) {
+	maps.DeleteFunc(t.Groups, func(lid umad.LID, _ []uint8) bool { return lids.Contains(lid) })
+	t.Unread = append(t.Unread, lids)
+}
 
 // multicastRange limits a range to what a switch has.
 func multicastRange(info *mad.SwitchInfo, lids LIDRange) LIDRange {
@@ -102,17 +99,4 @@ func multicastRange(info *mad.SwitchInfo, lids LIDRange) LIDRange {
 		top = info.MulticastFDBTop
 	}
 	return LIDRange{max(lids.First, umad.MinMulticastLID), min(cmp.Or(lids.Last, top), capacity)}
-}
-
-// portMasks holds one bit for each port of a switch.
-type portMasks [256 / portsPerMask]uint16
-
-func (m *portMasks) ports(last uint8) []uint8 {
-	var ports []uint8
-	for p := range int(last) + 1 {
-		if m[p/portsPerMask]>>(p%portsPerMask)&1 != 0 {
-			ports = append(ports, uint8(p))
-		}
-	}
-	return ports
 }
