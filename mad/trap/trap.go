@@ -55,33 +55,24 @@ type kind struct {
 
 // kind returns a nil empty for a number that has no type.
 func (n Number) kind() kind {
-	switch n {
-	case NumPortUp:
-		return kind{"port up", mad.NoticeSubnetManagement, new(PortUp)}
-	case NumPortDown:
-		return kind{"port down", mad.NoticeSubnetManagement, new(PortDown)}
-	case NumGroupCreated:
-		return kind{"multicast group created", mad.NoticeSubnetManagement, new(GroupCreated)}
-	case NumGroupDeleted:
-		return kind{"multicast group deleted", mad.NoticeSubnetManagement, new(GroupDeleted)}
-	case NumLinkStateChange:
-		return kind{"link state change", mad.NoticeUrgent, new(LinkStateChange)}
-	case NumLinkIntegrity:
-		return kind{"local link integrity", mad.NoticeUrgent, new(LinkIntegrity)}
-	case NumBufferOverrun:
-		return kind{"excessive buffer overrun", mad.NoticeUrgent, new(BufferOverrun)}
-	case NumFlowControlTimeout:
-		return kind{"flow control timeout", mad.NoticeUrgent, new(FlowControlTimeout)}
-	case NumLocalChange:
-		return kind{"local change", mad.NoticeInformational, new(LocalChange)}
-	case NumSystemImageGUIDChange:
-		return kind{"system image GUID change", mad.NoticeInformational, new(SystemImageGUIDChange)}
-	case NumBadMKey:
-		return kind{"bad M_Key", mad.NoticeSecurity, new(BadMKey)}
-	case NumBadPKey:
-		return kind{"bad P_Key", mad.NoticeSecurity, new(BadPKey)}
-	case NumBadQKey:
-		return kind{"bad Q_Key", mad.NoticeSecurity, new(BadQKey)}
+	for _, k := range [...]kind{
+		{"port up", mad.NoticeSubnetManagement, new(PortUp)},
+		{"port down", mad.NoticeSubnetManagement, new(PortDown)},
+		{"multicast group created", mad.NoticeSubnetManagement, new(GroupCreated)},
+		{"multicast group deleted", mad.NoticeSubnetManagement, new(GroupDeleted)},
+		{"link state change", mad.NoticeUrgent, new(LinkStateChange)},
+		{"local link integrity", mad.NoticeUrgent, new(LinkIntegrity)},
+		{"excessive buffer overrun", mad.NoticeUrgent, new(BufferOverrun)},
+		{"flow control timeout", mad.NoticeUrgent, new(FlowControlTimeout)},
+		{"local change", mad.NoticeInformational, new(LocalChange)},
+		{"system image GUID change", mad.NoticeInformational, new(SystemImageGUIDChange)},
+		{"bad M_Key", mad.NoticeSecurity, new(BadMKey)},
+		{"bad P_Key", mad.NoticeSecurity, new(BadPKey)},
+		{"bad Q_Key", mad.NoticeSecurity, new(BadQKey)},
+	} {
+		if k.empty.Number() == n {
+			return k
+		}
 	}
 	return kind{meaning: "unknown"}
 }
