@@ -87,11 +87,9 @@ type Speeds uint16
 func SpeedsOf(speeds ...Speed) Speeds {
 	var set Speeds
 	for _, s := range speeds {
-		if s.IsValid() {
-			set |= 1 << s
-		}
+		set |= 1 << s
 	}
-	return set
+	return set & allSpeeds
 }
 
 // UpTo returns s and every slower speed of the specification. FDR10, which is

@@ -115,10 +115,7 @@ func (c *Client) open(name string) (umad.Conn, error) {
 	if err := c.ensureSpare(); err != nil {
 		return nil, fmt.Errorf("ibsim %q: %w", c.name, err)
 	}
-	conn, err := newConn(c.spare, c.forget)
-	if err != nil {
-		return nil, err
-	}
+	conn := newConn(c.spare, c.forget)
 	c.spare, c.conns = nil, append(c.conns, conn)
 	return conn, nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"sync"
@@ -25,7 +26,6 @@ const (
 // ibsim leaves out: agents, matching replies to requests, retries and timeouts.
 type conn struct {
 	session *session
-	raw     syscall.RawConn
 	onClose func(*conn)
 
 	sendMu sync.Mutex
@@ -61,16 +61,12 @@ type request struct {
 	again   *packet // what a retry sends; nil without retries
 }
 
-func newConn(s *session, onClose func(*conn)) (*conn, error) {
-	raw, err := s.data.SyscallConn()
-	if err != nil {
-		return nil, err
-	}
+func newConn(s *session, onClose func(*conn)) *conn {
 	return &conn{
-		session: s, raw: raw, onClose: onClose,
-		out: newBatch(raw), in: newBatch(raw), assembler: assembler{extended: s.extended},
+		session: s, onClose: onClose,
+		out: newBatch(s.raw), in: newBatch(s.raw), assembler: assembler{extended: s.extended},
 		waiting: make(map[uint64]request),
-	}, nil
+	}
 }
 
 func (c *conn) Register(a umad.Agent) (umad.AgentID, error) {
@@ -150,11 +146,7 @@ func (c *conn) Unregister(id umad.AgentID) error {
 		return err
 	}
 	c.agents[id] = nil
-	for tid, r := range c.waiting {
-		if r.agent == id {
-			delete(c.waiting, tid)
-		}
-	}
+	maps.DeleteFunc(c.waiting, func(_ uint64, r request) bool { return r.agent == id })
 	if c.session.extended && len(a.Methods) > 0 {
 		_, err = c.session.ask(ctlUnregister, a.remote)
 	}
@@ -327,7 +319,7 @@ func (c *conn) lose(tid uint64, r request, p *umad.Packet) (stored bool) {
 		r.retries--
 		r.due = time.Now().Add(r.timeout)
 		c.waiting[tid] = r
-		offer(c.raw, r.again) // waiting here could deadlock with ibsim, which waits for us to read
+		offer(c.session.raw, r.again) // waiting here could deadlock with ibsim, which waits for us to read
 		return false
 	}
 	delete(c.waiting, tid)

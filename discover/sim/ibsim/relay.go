@@ -74,10 +74,7 @@ func newRelay(host *umad.Host, local, client *net.UnixAddr, extended bool) (_ *r
 		_, _ = r.pp.ProbePlanes(context.Background()) // it chooses the default plane, and fails only without any
 	}
 	r.pair = r.pp.Pair()
-	r.smi = r.pair.SMI[0]
-	if plane, ok := r.plane(r.pp.Plane()); ok {
-		r.smi = plane
-	}
+	r.smi = r.plane(r.pp.Plane(), r.pair.SMI[0])
 	keys, _ := host.PKeys(r.pair.GSI) // without them, index 0 is the best guess
 	if i := slices.IndexFunc(keys, func(k umad.PKey) bool { return k.Partition() == 0x7fff }); i >= 0 {
 		r.pkeyIndex = uint16(i)
@@ -87,21 +84,18 @@ func newRelay(host *umad.Host, local, client *net.UnixAddr, extended bool) (_ *r
 	if err != nil {
 		return nil, errors.Join(err, r.pp.Close())
 	}
-	raw, err := r.socket.SyscallConn()
-	if err != nil {
-		return nil, errors.Join(err, r.socket.Close(), r.pp.Close())
-	}
+	raw, _ := r.socket.SyscallConn() // fails only for a nil socket
 	r.out = newBatch(raw)
 	r.reader.Go(func() { r.fromClient(newBatch(raw)) })
 	return r, nil
 }
 
-func (r *relay) plane(number uint8) (umad.Port, bool) {
-	i := slices.IndexFunc(r.pair.SMI, func(p umad.Port) bool { return p.Number == number })
-	if i < 0 {
-		return umad.Port{}, false
+// plane returns the SMI port of that number, or else the fallback.
+func (r *relay) plane(number uint8, fallback umad.Port) umad.Port {
+	if i := slices.IndexFunc(r.pair.SMI, func(p umad.Port) bool { return p.Number == number }); i >= 0 {
+		return r.pair.SMI[i]
 	}
-	return r.pair.SMI[i], true
+	return fallback
 }
 
 // abandoned reports whether the client's socket no longer exists.
@@ -130,11 +124,7 @@ func (r *relay) close() {
 func (r *relay) device(class, firstHop uint8) (*device, error) {
 	port := r.pair.GSI
 	if wire.IsSMP(class) {
-		var ok bool
-		port, ok = r.plane(firstHop)
-		if !ok {
-			port = r.smi
-		}
+		port = r.plane(firstHop, r.smi)
 	}
 	if d := r.devices[port.UMAD]; d != nil {
 		return d, nil

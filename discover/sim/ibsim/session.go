@@ -25,8 +25,9 @@ var errRefused = errors.New("request refused")
 // A session holds one of the server's client slots.
 type session struct {
 	data     *net.UnixConn
-	extended bool      // the server is a Server
-	portGUID umad.GUID // if extended
+	raw      syscall.RawConn // of data
+	extended bool            // the server is a Server
+	portGUID umad.GUID       // if extended
 
 	mu   sync.Mutex // one control exchange at a time
 	ctl  *net.UnixConn
@@ -50,6 +51,7 @@ func connect(name, node string) (_ *session, err error) {
 	if err != nil {
 		return nil, errors.Join(err, s.ctl.Close())
 	}
+	s.raw, _ = s.data.SyscallConn() // fails only for a nil socket
 
 	var request payload
 	native.PutUint32(request[connectKey:], key)
@@ -70,7 +72,7 @@ func connect(name, node string) (_ *session, err error) {
 	if s.extended {
 		s.portGUID = umad.GUID(be.Uint64(reply[connectPortGUID:]))
 	}
-	if err := connectBound(s.data, socketAddr(name, "out", s.slot)); err != nil {
+	if err := connectBound(s.raw, socketAddr(name, "out", s.slot)); err != nil {
 		return nil, errors.Join(err, s.close())
 	}
 	return s, nil
@@ -107,7 +109,7 @@ func (s *session) ask(kind controlKind, data payload) (payload, error) {
 // close gives the slot back, which ibsim would otherwise keep for good.
 func (s *session) close() error {
 	// The request takes another socket, and would overtake a last trap or reply.
-	for limit := time.Now().Add(lingerTime); unread(s.data) && time.Now().Before(limit); {
+	for limit := time.Now().Add(lingerTime); unread(s.raw) && time.Now().Before(limit); {
 		time.Sleep(time.Millisecond)
 	}
 	_, err := s.ask(ctlDisconnect, payload{})

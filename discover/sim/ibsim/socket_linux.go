@@ -14,13 +14,9 @@ import (
 func supported() error { return nil }
 
 // connectBound connects a socket that is already bound, which net cannot do.
-func connectBound(c *net.UnixConn, peer *net.UnixAddr) error {
-	raw, err := c.SyscallConn()
-	if err != nil {
-		return err
-	}
+func connectBound(raw syscall.RawConn, peer *net.UnixAddr) error {
 	var failed error
-	err = raw.Control(func(fd uintptr) { failed = unix.Connect(int(fd), &unix.SockaddrUnix{Name: peer.Name}) })
+	err := raw.Control(func(fd uintptr) { failed = unix.Connect(int(fd), &unix.SockaddrUnix{Name: peer.Name}) })
 	return errors.Join(err, os.NewSyscallError("connect", failed))
 }
 
@@ -29,14 +25,12 @@ func offer(raw syscall.RawConn, p *packet) {
 	_ = raw.Control(func(fd uintptr) { _, _ = unix.Write(int(fd), p[:]) })
 }
 
-// unread reports whether the peer has yet to read something that c has sent.
-func unread(c *net.UnixConn) (waiting bool) {
-	if raw, err := c.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			n, err := unix.IoctlGetInt(int(fd), unix.SIOCOUTQ)
-			waiting = err == nil && n > 0
-		})
-	}
+// unread reports whether the peer has yet to read something that a socket has sent.
+func unread(raw syscall.RawConn) (waiting bool) {
+	_ = raw.Control(func(fd uintptr) {
+		n, err := unix.IoctlGetInt(int(fd), unix.SIOCOUTQ)
+		waiting = err == nil && n > 0
+	})
 	return waiting
 }
 

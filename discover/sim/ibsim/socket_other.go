@@ -15,11 +15,11 @@ func supported() error {
 	return fmt.Errorf("ibsim: abstract Unix sockets exist only on Linux: %w", errors.ErrUnsupported)
 }
 
-func connectBound(*net.UnixConn, *net.UnixAddr) error { return supported() }
+func connectBound(syscall.RawConn, *net.UnixAddr) error { return supported() }
 
 func offer(syscall.RawConn, *packet) {}
 
-func unread(*net.UnixConn) bool { return false }
+func unread(syscall.RawConn) bool { return false }
 
 type batch struct{ packets [batchSize]packet }
 
