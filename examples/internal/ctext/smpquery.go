@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-infiniband/ib/discover/topofile"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -34,7 +33,7 @@ func Smpquery(w io.Writer, address string, port uint8, result any, showKeys bool
 		fmt.Fprintf(w, "# Node info: %s\n", address)
 		NodeInfoTable().Print(w, &r)
 	case NodeName:
-		name := cmp.Or(r.Name, topofile.NameMap{}.Name(0, r.Description.Text()))
+		name := cmp.Or(r.Name, r.Description.String())
 		fmt.Fprintf(w, "Node Description:%s%s\n", strings.Repeat(".", max(1, 32-len(name))), name)
 	case mad.SwitchInfo:
 		fmt.Fprintf(w, "# Switch info: %s\n", address)
