@@ -57,7 +57,7 @@ func (a AggregatePort) DataGbps() float64 {
 
 // Missing returns the numbers of the planes that are known to be down: the
 // host's own port says so, or the switch port at which the cabling of the other
-// planes puts it.
+// planes puts it, or its switch's management ring finds nothing of that plane.
 func (a AggregatePort) Missing() []uint8 {
 	var missing []uint8
 	for i := range a.Planes {
@@ -85,11 +85,22 @@ func (a AggregatePort) isDown(plane uint8) bool {
 	if p := a.Planes[plane-1]; p != nil {
 		return p.IsDown()
 	}
+	if a.Node.dead&(1<<(plane-1)) != 0 {
+		return true
+	}
+	return a.switchPort(plane).IsDown()
+}
+
+// switchPort returns the port at which the cabling of most planes puts the given one, or nil.
+func (a AggregatePort) switchPort(plane uint8) *Port {
 	var expected []*Port // by each of the other planes
 	for _, p := range a.Planes {
-		if p != nil && p.Peer != nil && p.Peer.Node.chassis != nil {
-			expected = append(expected, p.Peer.Node.ChassisPort(plane, p.Peer.Number))
+		if p == nil || p.Peer == nil || !p.Peer.Node.IsSwitch() {
+			continue
+		}
+		if siblings := p.Peer.Siblings(); int(plane) <= len(siblings) {
+			expected = append(expected, siblings[plane-1])
 		}
 	}
-	return vote.Majority(expected).IsDown()
+	return vote.Majority(expected)
 }

@@ -104,6 +104,7 @@ func (b *Builder) Fabric(origin *Port) *Fabric {
 	slices.SortFunc(f.nodes, compareNodes)
 	f.assignPlanes()
 	f.assignChassis()
+	f.findDeadPlanes()
 	f.assignTiers()
 	return f
 }

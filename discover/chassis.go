@@ -9,8 +9,8 @@ import (
 )
 
 // Chassis returns the switches that are the planes of one device, n among them,
-// in the order of their planes. It is nil unless n is a switch of a planarized
-// fabric, and another of its planes was seen.
+// in the order of their planes. It is nil unless n is a switch that is in one
+// plane, and another of its planes was seen.
 //
 // They are recognized by a shared system image GUID, or else by the hosts that
 // they have in common.
@@ -67,14 +67,47 @@ func (f *Fabric) groupSwitches(key func(*Node) umad.GUID) {
 	}
 }
 
-// ChassisPort returns the port with the given number on one plane of n's chassis.
-// The ports that have one number share a cable. It is nil if the port was not
-// seen, or n has no chassis.
-func (n *Node) ChassisPort(plane, number uint8) *Port {
-	for _, member := range n.chassis {
-		if member.plane == plane {
-			return member.Port(number)
+// findDeadPlanes marks the hosts' planes that have no link in the whole fabric,
+// although the management ring of their switch would have led to it.
+func (f *Fabric) findDeadPlanes() {
+	explored := map[*Node]bool{}
+	for _, n := range f.nodes {
+		if n.IsSwitch() || n.Info.NumPorts > maxPlanes || !n.Planarized() {
+			continue
+		}
+		var absent uint8
+		for i := range n.Info.NumPorts {
+			if !slices.Contains(f.planes, i+1) {
+				absent |= 1 << i
+			}
+		}
+		if absent == 0 {
+			continue
+		}
+		for _, sw := range switchesNextTo(n) {
+			if _, met := explored[sw]; !met {
+				explored[sw] = sw.plane != 0 && sw.ringIsExplored()
+			}
+			if explored[sw] {
+				n.dead = absent
+			}
 		}
 	}
-	return nil
+}
+
+// ringIsExplored reports whether n has a management ring, and every link of the
+// nodes on it was followed.
+func (n *Node) ringIsExplored() bool {
+	members := []*Node{n}
+	for i := 0; i < len(members); i++ {
+		for _, p := range members[i].ports[1:] {
+			switch {
+			case p == nil || p.Peer == nil && !p.IsDown():
+				return false
+			case p.withinSystem() && !slices.Contains(members, p.Peer.Node):
+				members = append(members, p.Peer.Node)
+			}
+		}
+	}
+	return len(members) > 1 || n.Port(ringForward).IsDown() && n.Port(ringBack).IsDown()
 }

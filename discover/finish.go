@@ -144,7 +144,9 @@ func (s *scanner) localHoles(f *Fabric) []Hole {
 			continue
 		}
 		down++
-		if !slices.Contains(f.planes, p.Number) {
+		// A prism shows what there is of a plane through any other.
+		host, _ := p.Aggregate()
+		if !slices.Contains(f.planes, p.Number) && host.switchPort(p.Number) == nil {
 			holes = append(holes, Hole{Node: p.Node, Port: p, What: fmt.Sprintf("plane %d", p.Number), Err: ErrPlaneDown})
 		}
 	}

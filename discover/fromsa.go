@@ -23,6 +23,11 @@ var ErrNoRecord = errors.New("the subnet administrator has no record of it")
 // The fabric is the subnet as of the manager's last sweep. It lacks what only
 // SMPs tell: the nodes have no Path, and FDR10 shows as QDR.
 //
+// The administrator shows one port for all the planes of a host. If it has a
+// LinkRecord for each plane, the fabric has those planes. Otherwise it has none:
+// a host is one port at the rate of the whole, linked to one port of its switch,
+// and the switch's ports for the other planes have no Peer.
+//
 // Beside a [*PartialError] the fabric is usable. If a table could not be read
 // whole, its error is PartialError.Stopped. With the local link down nothing is
 // asked: the fabric is empty, and its hole is [ErrLocalLinkDown].
@@ -48,6 +53,7 @@ func FromSA(ctx context.Context, c *sa.Client) (*Fabric, error) {
 	if !errors.Is(errors.Join(errs[:]...), mad.ErrNoSM) {
 		t.switches, errs[3] = sa.Table[sa.SwitchInfoRecord](ctx, c)
 	}
+	t.whole = errs[1] == nil && errs[2] == nil
 	return t.fabric(c.PortPair().Pair().GSI.GUID, errors.Join(errs[:]...))
 }
 
@@ -57,6 +63,7 @@ type saTables struct {
 	ports    []sa.PortInfoRecord
 	links    []sa.LinkRecord
 	switches []sa.SwitchInfoRecord
+	whole    bool // no port or link is missing
 }
 
 // An saBuilder joins the tables, which refer to each other by LID.
@@ -64,13 +71,15 @@ type saBuilder struct {
 	Builder
 	byLID map[umad.LID]*Port // nil for a LID that two nodes have
 	holes []Hole
+	// covered holds the planes that lack a record because their aggregate has it.
+	covered map[*Port]bool
 	// stray is the first record that belongs to no known node, and so has no hole.
 	stray error
 }
 
 // fabric assembles the tables. If they are not whole, stopped says why.
 func (t *saTables) fabric(local umad.GUID, stopped error) (*Fabric, error) {
-	b := saBuilder{byLID: make(map[umad.LID]*Port, len(t.nodes))}
+	b := saBuilder{byLID: make(map[umad.LID]*Port, len(t.nodes)), covered: map[*Port]bool{}}
 	for i := range t.nodes {
 		b.addNode(&t.nodes[i])
 	}
@@ -90,8 +99,12 @@ func (t *saTables) fabric(local umad.GUID, stopped error) (*Fabric, error) {
 	for _, r := range t.links {
 		b.addLink(r)
 	}
+	if t.whole {
+		b.resolveAggregates()
+	}
 
 	f := b.Fabric(nil)
+	b.coverOtherPlanes(f)
 	f.Origin, f.Time = f.PortByGUID(local), t.began
 	for n := range f.Nodes() {
 		b.findHoles(n, cmp.Or(stopped, ErrNoRecord))
@@ -114,6 +127,9 @@ func (b *saBuilder) addNode(r *sa.NodeRecord) {
 		}
 		n.Known = KnownNodeInfo
 		n.SetDescription(r.NodeDescription.Text())
+		for i := 1; n.IsSwitch() && i < len(n.ports); i++ {
+			n.port(uint8(i))
+		}
 	}
 	number := r.NodeInfo.LocalPortNum
 	if n.IsSwitch() {
@@ -159,7 +175,7 @@ func (b *saBuilder) port(lid umad.LID, number uint8) *Port {
 
 func (b *saBuilder) addLink(r sa.LinkRecord) {
 	from, to := b.port(r.FromLID, r.FromPort), b.port(r.ToLID, r.ToPort)
-	if from == nil || to == nil {
+	if from == nil || to == nil || from.isOtherPlane(to) || to.isOtherPlane(from) {
 		return
 	}
 	if err := b.Connect(from, to); err != nil {
@@ -171,17 +187,13 @@ func (b *saBuilder) findHoles(n *Node, cause error) {
 	missing := func(p *Port, what string) {
 		b.holes = append(b.holes, Hole{Node: n, Port: p, What: what, Err: cause})
 	}
-	if n.IsSwitch() {
-		if !n.Known.Has(KnownSwitchInfo) {
-			missing(nil, "SwitchInfo")
-		}
-		for number := range n.Info.NumPorts {
-			n.port(number + 1)
-		}
+	if n.IsSwitch() && !n.Known.Has(KnownSwitchInfo) {
+		missing(nil, "SwitchInfo")
 	}
 	for p := range n.Ports() {
 		switch {
-		case !p.Known.Has(KnownPortInfo):
+		case b.covered[p]:
+		case !p.Known.Has(KnownPortInfo) && !p.IsDown():
 			missing(p, "PortInfo")
 		case p.Number != 0 && p.IsUp() && p.Peer == nil:
 			missing(p, farEnd)

@@ -22,7 +22,9 @@ type Node struct {
 	// Known says which of the fields below hold a value.
 	Known Known
 
-	plane   uint8
+	plane   uint8 // of a switch that is in one
+	prism   bool  // a switch that carries several planes
+	dead    uint8 // of a host: bit i is set if plane i+1 is down in the whole fabric
 	tier    int
 	chassis []*Node // shared by its members; nil if n has no known sibling
 

@@ -22,6 +22,11 @@ type Port struct {
 	GUID   umad.GUID // zero if the source does not say
 	Number uint8
 
+	// plane is the port's plane, or 0. planes is the number of planes of its cable
+	// if they are a run of ports on this node, and otherwise 0. Builder.Fabric fills
+	// in both, and all else about planes follows from them.
+	plane, planes uint8
+
 	// Known says which fields of Info hold a value.
 	Known Known
 

@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,6 +69,9 @@ func Scan(ctx context.Context, c *smp.Client, opts *Options) (*Fabric, error) {
 			return nil, fmt.Errorf("scan: %w", s.explainStart(err))
 		}
 		s.run()
+		if s.startUnseenPlanes() {
+			s.run()
+		}
 		if !errors.Is(s.stopped, ErrChanged) {
 			return s.finish()
 		}
@@ -209,6 +213,36 @@ func (s *scanner) startOtherPlanes(first mad.Addr) {
 			s.holes = append(s.holes, Hole{Node: n, What: fmt.Sprintf("plane %d", plane), Err: err})
 		}
 	}
+}
+
+// startUnseenPlanes adds the planes of the starting host that lie beyond the hop limit
+// from those that the walks arrived by, and reports whether there are any. A classic
+// port has only one walk, and a prism can lead all walks into one plane. The routes
+// to the others then take a whole scan.
+func (s *scanner) startUnseenPlanes() (started bool) {
+	from, n, pp := s.opts.From, s.origin.Node, s.client.PortPair()
+	_, routed := from.Path()
+	onePlane := from.Plane() != 0 || pp.Pair().Planarized() && len(pp.Planes()) == 1
+	if s.stopped != nil || len(s.holes) > 0 || s.opts.Hops == 0 || !from.IsValid() || routed || onePlane ||
+		!n.Planarized() || !slices.Contains(n.ports[1:], nil) {
+		return false
+	}
+	whole, err := scanToEnd(s.ctx, s.client)
+	if err != nil || whole.Node(n.GUID) == nil {
+		s.holes = append(s.holes, Hole{Node: n, What: "other planes", Err: cmp.Or(err, ErrChanged)})
+		return false
+	}
+	for p := range whole.Node(n.GUID).Ports() {
+		path, ok := p.Path()
+		if !ok || path.Len() == 0 || n.Port(p.Number) != nil {
+			continue
+		}
+		started = true
+		if err := s.startAt(mad.ToPath(path)); err != nil {
+			s.holes = append(s.holes, Hole{Node: n, What: fmt.Sprintf("plane %d", p.Number), Err: err})
+		}
+	}
+	return started
 }
 
 // startAt adds the node at the end of a direct route.

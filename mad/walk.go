@@ -16,8 +16,12 @@ import (
 // from is a direct route. The zero Addr stands for the local port: the plane of
 // to, or else each plane in turn until one leads there.
 //
-// A walk sends at most three SMPs for each switch and three more, all by direct
-// route. Packages smp and dr have simpler ways to use it.
+// On a switch that carries several planes, the table names one plane of a cable
+// for all. The walk follows that one, but enters a host by the plane it started on.
+//
+// A walk sends at most three SMPs for each switch and three more, or five if it
+// has to look for that plane, all by direct route.
+// Packages smp and dr have simpler ways to use it.
 func (pp *PortPair) Walk(ctx context.Context, from, to Addr) (hops []Hop, err error) {
 	if pp.smiErr != nil {
 		return nil, pp.smiErr
@@ -138,8 +142,41 @@ func (w *walk) leave() {
 	case len(w.hops) == 1:
 		w.cross(h, h.Node.LocalPortNum)
 	default:
-		w.end(h)
+		w.keepPlane(func() { w.end(w.last()) })
 	}
+}
+
+// keepPlane moves the last hop to the plane that the walk started on, if the same
+// switch leads to that plane of the adapter too. The planes are then a run of its ports.
+func (w *walk) keepPlane(then func()) {
+	host, sw := w.last(), &w.hops[len(w.hops)-2]
+	if !w.b.pp.pair.Planarized() || w.hops[0].Addr.path.Len() > 0 || !sw.IsSwitch() || host.Node.NumPorts < 2 {
+		then()
+		return
+	}
+	plane := (w.hops[0].Out-1)%host.Node.NumPorts + 1
+	out := int(sw.Out) + int(plane) - int(host.In)
+	if plane == host.In || out < 1 || out > int(sw.Node.NumPorts) {
+		then()
+		return
+	}
+	beside := *sw
+	beside.Out = uint8(out)
+	next := beside.Next()
+	var port PortInfo
+	w.ask(sw, &port, uint32(out), func(err error) {
+		if err != nil || !port.PortState.IsUp() {
+			then()
+			return
+		}
+		w.read(next.Addr, &next.Node, 0, func(err error) {
+			if err == nil && next.Node.PortGUID == host.Node.PortGUID && next.Node.LocalPortNum == plane {
+				next.In = plane
+				*sw, *host = beside, next
+			}
+			then()
+		})
+	})
 }
 
 // lookUp follows a switch's entry for the LID.

@@ -107,7 +107,7 @@ func TestCutTableIsPartialAndAGetFromItFails(t *testing.T) {
 func TestLargeTable(t *testing.T) {
 	_, pp := sim.Open(t, sim.FatTree{Leaves: 64, Spines: 32, HostsPerLeaf: 32, Planes: 4})
 	ports := table[sa.PortInfoRecord](t, sa.New(pp, nil))
-	if want := 4 * (64*32 + 96*65); len(ports) != want {
+	if want := 64*32 + 4*96*65; len(ports) != want {
 		t.Errorf("%d records, want %d", len(ports), want)
 	}
 }

@@ -33,7 +33,8 @@ const (
 	// DuplicateLID: LIDs belong to Others too.
 	DuplicateLID
 	// PlaneDown: the link of a plane is down. Port is nil if only the switch's
-	// end was seen. Peer is where its siblings' cabling puts it.
+	// end was seen. Peer is where its siblings' cabling puts it. Node is nil too
+	// if the whole plane is down, which is then the one finding for all its links.
 	PlaneDown
 	// PlaneMiscabled: a plane leads into another plane, or to another switch or
 	// port than its siblings, whose peers are then in Others.
@@ -206,12 +207,14 @@ func (f Finding) fault(others, lids string) string {
 		return fmt.Sprintf("shares port GUID %v with %s", f.GUID, others)
 	case k == DuplicateLID:
 		return fmt.Sprintf("shares %s with %s", lids, others)
+	case k == PlaneDown && f.Node == nil:
+		return "the whole plane is down"
 	case k == PlaneDown:
 		return "the link is down"
 	case k == PlaneUnreachable:
 		return "cannot be reached on this plane"
 	case k == PlaneMiscabled && others == "" && f.Peer != nil:
-		return fmt.Sprintf("leads into plane %d", f.Peer.Node.Plane())
+		return fmt.Sprintf("leads into plane %d", f.Peer.Plane())
 	case k == PlaneMiscabled:
 		return "its siblings lead to " + others
 	case k == PlaneSlow:

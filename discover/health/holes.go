@@ -40,8 +40,9 @@ func deviceBehind(p *discover.Port) device {
 		return device{node: p.Peer.Node}
 	case p.Node.Planarized():
 		return device{p.Node, 1} // the planes share the cable
-	case chassisOf(p.Node) != nil:
-		return device{chassisOf(p.Node), p.Number} // and so do these
+	}
+	if s := socketOf(p); s.device != nil {
+		return device{s.device, uint8(s.number)} // and so do these
 	}
 	return device{p.Node, p.Number}
 }
@@ -70,6 +71,18 @@ func unsurePlanes(f *discover.Fabric) map[uint8]bool {
 		}
 	}
 	return unsure
+}
+
+// isCutShort reports whether the scan of f was stopped, or met a hop limit.
+func isCutShort(f *discover.Fabric) bool {
+	for n := range f.Switches() {
+		for i := range n.Info.NumPorts {
+			if n.Port(i+1) == nil {
+				return true
+			}
+		}
+	}
+	return f.Stopped != nil
 }
 
 // mayLackPorts reports whether the subnet may have end ports that f lacks or has

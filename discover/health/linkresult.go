@@ -67,8 +67,10 @@ func (r *LinkReading) peer() *discover.Port {
 		if sibling.Peer == nil {
 			continue
 		}
-		if p := sibling.Peer.Node.ChassisPort(r.Link.Number, sibling.Peer.Number); p.IsDown() {
-			return p
+		for i, p := range sibling.Peer.Siblings() {
+			if i+1 == int(r.Link.Number) && p.IsDown() {
+				return p
+			}
 		}
 	}
 	return nil

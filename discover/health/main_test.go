@@ -26,7 +26,7 @@ func scan(t testing.TB, pp *mad.PortPair) *discover.Fabric {
 	return f
 }
 
-var decoration = regexp.MustCompile(`^MF0;|:Q3400_RA| mlx5_0$`)
+var decoration = regexp.MustCompile(`^MF0;|:Q3[24]00_RA| mlx5_0$`)
 
 // short gives the simulator's name for a node, such as "leaf0/U2".
 func short(n *discover.Node) string { return decoration.ReplaceAllString(n.Description, "") }

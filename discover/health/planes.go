@@ -9,9 +9,10 @@ import (
 )
 
 // A planeCheck compares siblings: the planes of one cable, at a host or between
-// two chassis.
+// two switches.
 type planeCheck struct {
 	covered  []uint8        // the planes that the scan saw
+	dead     []uint8        // those that are down as a whole
 	unsure   map[uint8]bool // as from unsurePlanes
 	reported map[planeReport]bool
 	found    []Finding
@@ -28,12 +29,19 @@ func planeFaults(f *discover.Fabric) []Finding {
 		return nil
 	}
 	c.unsure = unsurePlanes(f)
+	c.dead = deadPlanes(f)
+	for _, plane := range c.dead {
+		c.found = append(c.found, Finding{Kind: PlaneDown, Plane: plane})
+	}
 	for a := range f.AggregatePorts() {
 		c.compare(a.Planes, &a)
 	}
-	for n := range f.Switches() {
-		if chassisOf(n) == n {
-			c.compareTrunks(n.Chassis())
+	for p := range f.Ports() {
+		if !isTrunk(p) {
+			continue
+		}
+		if siblings := p.Siblings(); leadsTrunk(p, siblings) {
+			c.compare(siblings, nil)
 		}
 	}
 	for p, peer := range f.Links() {
@@ -44,50 +52,84 @@ func planeFaults(f *discover.Fabric) []Finding {
 			c.report(at(PlaneMiscabled, p))
 		}
 	}
+	if f.Stopped != nil {
+		// A few links of a switch that carries several planes look like those of a miscabled one.
+		return slices.DeleteFunc(c.found, func(x Finding) bool { return x.Kind == PlaneMiscabled })
+	}
 	return c.found
 }
 
-// chassisOf returns the first switch of n's chassis, which identifies it, or nil.
-func chassisOf(n *discover.Node) *discover.Node {
-	if members := n.Chassis(); members != nil {
-		return members[0]
+// deadPlanes returns the planes that have no link at all, and are known to be down
+// at several hosts and at most of those that have them.
+func deadPlanes(f *discover.Fabric) (dead []uint8) {
+	if isCutShort(f) {
+		return nil
 	}
-	return nil
+	var have, miss [256]int
+	covered := f.Planes()
+	for a := range f.AggregatePorts() {
+		for i := range a.Planes {
+			have[i+1]++
+		}
+		for _, plane := range a.Missing() {
+			miss[plane]++
+		}
+	}
+	for plane := range uint8(255) {
+		if miss[plane] > 1 && 2*miss[plane] > have[plane] && !slices.Contains(covered, plane) {
+			dead = append(dead, plane)
+		}
+	}
+	return dead
 }
 
-// compareTrunks compares the planes of each port of a chassis that leads to another.
-func (c *planeCheck) compareTrunks(chassis []*discover.Node) {
-	top := slices.Max(c.covered)
-	for number := 1; number < 0xff; number++ {
-		var siblings []*discover.Port
-		trunks, others := 0, 0
-		for _, n := range chassis {
-			p, plane := n.Port(uint8(number)), n.Plane()
-			if p == nil || plane > top {
-				continue
-			}
-			if siblings == nil {
-				siblings = make([]*discover.Port, top)
-			}
-			siblings[plane-1] = p
-			if p.Peer != nil && p.Peer.Node.IsSwitch() && !slices.Contains(chassis, p.Peer.Node) {
-				trunks++
-			} else if p.Peer != nil {
-				others++
-			}
-		}
-		if trunks > others {
-			c.compare(siblings, nil)
+// A socket is where a cable enters a switch.
+type socket struct {
+	// device is the switch, or the first of its chassis. It is nil for a switch
+	// that is in one plane and has no known sibling.
+	device *discover.Node
+	number int // that of the port of plane 1
+}
+
+func socketOf(p *discover.Port) socket {
+	n := p.Node
+	if members := n.Chassis(); members != nil {
+		return socket{members[0], int(p.Number)}
+	}
+	if n.Plane() == 0 && p.Plane() != 0 {
+		return socket{n, int(p.Number) - int(p.Plane()) + 1}
+	}
+	return socket{nil, int(p.Number)}
+}
+
+// isTrunk reports whether p, which may be nil, is a plane of a link between switches.
+func isTrunk(p *discover.Port) bool {
+	return p != nil && p.Plane() != 0 && p.Node.IsSwitch() && p.Peer != nil && p.Peer.Node.IsSwitch()
+}
+
+// leadsTrunk reports whether p is the first plane of a cable that mostly leads to
+// a switch. One link of four lanes is a classic cable, and has no siblings to miss.
+func leadsTrunk(p *discover.Port, siblings []*discover.Port) bool {
+	trunks, others := 0, 0
+	for _, q := range siblings {
+		switch {
+		case isTrunk(q) && trunks == 0 && q != p:
+			return false
+		case isTrunk(q):
+			trunks++
+		case q != nil && q.Peer != nil:
+			others++
 		}
 	}
+	return trunks > others && (trunks > 1 || p.Rate().Width < speed.X4)
 }
 
 // compare checks the ports of planes 1 and up against each other. A port is nil
-// if it was not seen. host is nil for the ports of a chassis.
+// if it was not seen. host is nil for the ports of a switch.
 func (c *planeCheck) compare(siblings []*discover.Port, host *discover.AggregatePort) {
 	var best speed.Rate
-	var chassis []*discover.Node
-	var numbers []uint8
+	var devices []*discover.Node
+	var numbers []int
 	for _, p := range siblings {
 		if p == nil {
 			continue
@@ -96,24 +138,25 @@ func (c *planeCheck) compare(siblings []*discover.Port, host *discover.Aggregate
 			best = p.Rate()
 		}
 		if p.Peer != nil && p.Peer.Node.IsSwitch() {
-			numbers = append(numbers, p.Peer.Number)
-			if first := chassisOf(p.Peer.Node); first != nil {
-				chassis = append(chassis, first)
+			s := socketOf(p.Peer)
+			numbers = append(numbers, s.number)
+			if s.device != nil {
+				devices = append(devices, s.device)
 			}
 		}
 	}
 	// Without a majority nothing tells which planes are right, so all are reported.
-	usualChassis := vote.Majority(chassis)
-	usualNumber := vote.Majority(numbers)
+	usual := socket{vote.Majority(devices), vote.Majority(numbers)}
 
 	for i, p := range siblings {
 		plane := uint8(i + 1)
 		switch {
+		case slices.Contains(c.dead, plane):
 		case p.IsDown():
-			c.report(Finding{Kind: PlaneDown, Node: p.Node, Port: p, Peer: vacantPort(usualChassis, plane, usualNumber), Plane: plane})
+			c.report(Finding{Kind: PlaneDown, Node: p.Node, Port: p, Peer: vacantPort(siblings, usual, plane), Plane: plane})
 		case p != nil || host == nil:
 		case slices.Contains(host.Missing(), plane):
-			c.report(Finding{Kind: PlaneDown, Node: host.Node, Peer: vacantPort(usualChassis, plane, usualNumber), Plane: plane})
+			c.report(Finding{Kind: PlaneDown, Node: host.Node, Peer: vacantPort(siblings, usual, plane), Plane: plane})
 		case slices.Contains(c.covered, plane) && !c.unsure[plane] && !c.unsure[0]:
 			c.report(Finding{Kind: PlaneUnreachable, Node: host.Node, Plane: plane})
 		}
@@ -125,8 +168,7 @@ func (c *planeCheck) compare(siblings []*discover.Port, host *discover.Aggregate
 			slow.Rate, slow.Best = rate, best
 			c.report(slow)
 		}
-		first := chassisOf(p.Peer.Node)
-		if p.Peer.Node.IsSwitch() && (p.Peer.Number != usualNumber || first != nil && first != usualChassis) {
+		if s := socketOf(p.Peer); p.Peer.Node.IsSwitch() && (s.number != usual.number || s.device != nil && s.device != usual.device) {
 			stray := at(PlaneMiscabled, p)
 			for _, q := range siblings {
 				if q != nil && q != p && q.Peer != nil {
@@ -138,14 +180,16 @@ func (c *planeCheck) compare(siblings []*discover.Port, host *discover.Aggregate
 	}
 }
 
-// vacantPort returns a port on one plane of member's chassis, if it was seen and
-// has no peer. member may be nil.
-func vacantPort(member *discover.Node, plane, number uint8) *discover.Port {
-	if member == nil || number == 0 {
-		return nil
-	}
-	if p := member.ChassisPort(plane, number); p != nil && p.Peer == nil {
-		return p
+// vacantPort returns one plane of the socket that siblings lead to, if it was seen
+// and has no peer.
+func vacantPort(siblings []*discover.Port, usual socket, plane uint8) *discover.Port {
+	for _, p := range siblings {
+		if p == nil || p.Peer == nil || !p.Peer.Node.IsSwitch() || socketOf(p.Peer) != usual {
+			continue
+		}
+		if far := p.Peer.Siblings(); int(plane) <= len(far) && far[plane-1] != nil && far[plane-1].Peer == nil {
+			return far[plane-1]
+		}
 	}
 	return nil
 }

@@ -18,6 +18,9 @@ import (
 // router is at either end of the route and the two ends share a plane: fat-tree
 // and up/down routing leave some switches without a route to each other.
 //
+// On a switch that carries several planes, an entry may name any plane of a cable,
+// and is followed as it stands.
+//
 // A route that meets a table or a link that is not known, or that ends at a port
 // whose LID is not, is not judged. Nor is a LID that has two owners.
 func InspectRoutes(f *discover.Fabric, tables map[umad.GUID]smp.LFT) []Finding {
@@ -42,7 +45,7 @@ type hop struct {
 	node    *discover.Node
 	table   *smp.LFT // nil if it is not known
 	next    []int32  // by port: the switch behind it, or -1
-	region  int      // equal for the switches that links within a plane connect
+	regions []int    // for each of its planes, a number shared by the switches that the plane connects
 	hasEnds bool     // a host or a router is cabled to it
 	walk    int      // the last walk that came by
 }
@@ -89,10 +92,12 @@ func newRouteCheck(f *discover.Fabric, tables map[umad.GUID]smp.LFT) *routeCheck
 			}
 		}
 	}
-	for i := range c.hops {
-		if c.hops[i].region == 0 {
-			c.markRegion(int32(i))
-		}
+	planes := f.Planes()
+	if len(planes) == 0 {
+		planes = []uint8{0}
+	}
+	for _, plane := range planes {
+		c.markRegions(plane)
 	}
 	return c
 }
@@ -129,18 +134,44 @@ func carriesTraffic(n *discover.Node) bool {
 	return !n.IsSwitch() && !n.IsAggregation()
 }
 
-func (c *routeCheck) markRegion(first int32) {
-	region := int(first) + 1
-	c.hops[first].region = region
-	for queue := []int32{first}; len(queue) > 0; queue = queue[1:] {
-		h := &c.hops[queue[0]]
-		for _, i := range h.next {
-			if i >= 0 && c.hops[i].region == 0 && c.hops[i].node.Plane() == h.node.Plane() {
-				c.hops[i].region = region
-				queue = append(queue, i)
+// markRegions numbers the connected parts of a plane. A switch that is not in one
+// plane alone belongs to each that reaches it, other than by a management ring.
+func (c *routeCheck) markRegions(plane uint8) {
+	marked := make([]bool, len(c.hops))
+	var mark func(i int32, region int)
+	mark = func(i int32, region int) {
+		h := &c.hops[i]
+		if marked[i] || h.node.Plane() != 0 && h.node.Plane() != plane {
+			return
+		}
+		marked[i], h.regions = true, append(h.regions, region)
+		for number, next := range h.next {
+			if next < 0 {
+				continue
+			}
+			if p := h.node.Port(uint8(number)); carries(p, plane) && carries(p.Peer, plane) {
+				mark(next, region)
 			}
 		}
 	}
+	for i := range c.hops {
+		mark(int32(i), i<<8|int(plane))
+	}
+}
+
+// carries reports whether a port of a switch is in a plane, or open to all.
+func carries(p *discover.Port, plane uint8) bool {
+	return p.Plane() == plane || p.Plane() == 0 && p.Node.Plane() == 0
+}
+
+// sharesPlane reports whether h is connected to the current LID's owner.
+func (c *routeCheck) sharesPlane(h *hop) bool {
+	for _, region := range h.regions {
+		if slices.Contains(c.regions, region) {
+			return true
+		}
+	}
+	return false
 }
 
 // checkLID walks from every switch. A walk stops at a switch that an earlier one
@@ -149,11 +180,11 @@ func (c *routeCheck) markRegion(first int32) {
 func (c *routeCheck) checkLID(lid umad.LID, owner *discover.Port) {
 	c.regions = c.regions[:0]
 	if owner.Node.IsSwitch() {
-		c.regions = append(c.regions, c.hops[c.index[owner.Node]].region)
+		c.regions = append(c.regions, c.hops[c.index[owner.Node]].regions...)
 	} else {
 		for p := range owner.Node.Ports() {
 			if sameEndpoint(p, owner) && p.Peer != nil && p.Peer.Node.IsSwitch() {
-				c.regions = append(c.regions, c.hops[c.index[p.Peer.Node]].region)
+				c.regions = append(c.regions, c.hops[c.index[p.Peer.Node]].regions...)
 			}
 		}
 	}
@@ -161,7 +192,7 @@ func (c *routeCheck) checkLID(lid umad.LID, owner *discover.Port) {
 	for _, required := range [...]bool{true, false} {
 		for i := range c.hops {
 			h := &c.hops[i]
-			if h.walk <= before && (!required || (toEnd || h.hasEnds) && slices.Contains(c.regions, h.region)) {
+			if h.walk <= before && (!required || (toEnd || h.hasEnds) && c.sharesPlane(h)) {
 				c.walk(int32(i), lid, owner, before, required)
 			}
 		}

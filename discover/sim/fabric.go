@@ -32,6 +32,10 @@ type Options struct {
 	Unconfigured bool
 	// RealTime makes a lost request wait out its timeout, as on hardware.
 	RealTime bool
+	// AggregateLinks makes the subnet administrator list one LinkRecord each way
+	// for the planes of a host or of a prism's cable, and not one for each plane.
+	// Which of the two a real one does is not known.
+	AggregateLinks bool
 }
 
 // A Fabric is a simulated subnet. It has no goroutine of its own: a MAD is
@@ -40,15 +44,17 @@ type Options struct {
 //ib:format opaque
 type Fabric struct {
 	// These do not change after New.
-	nodes        []*Node
-	switches     []*Node
-	origin       *Node
-	planarized   bool  // some node is
-	planes       uint8 // the most that an adapter has
-	realTime     bool
-	defaultPKeys [1]umad.PKey
-	ctx          context.Context
-	cancel       context.CancelFunc
+	nodes          []*Node
+	switches       []*Node
+	origin         *Node
+	planarized     bool  // some node is
+	planes         uint8 // the most that an adapter has
+	prisms         bool  // some switch is one
+	aggregateLinks bool
+	realTime       bool
+	defaultPKeys   [1]umad.PKey
+	ctx            context.Context
+	cancel         context.CancelFunc
 
 	workers sync.WaitGroup
 
@@ -93,11 +99,12 @@ func New[T Topology](topology T, opts *Options) (*Fabric, error) {
 		return nil, errors.New("sim: the topology has no nodes")
 	}
 	f := &Fabric{
-		realTime:     opts.RealTime,
-		defaultPKeys: [1]umad.PKey{umad.DefaultPKey},
-		groups:       map[umad.LID][]*Port{},
-		leases:       map[*Port]time.Time{},
-		conns:        map[*conn]struct{}{},
+		realTime:       opts.RealTime,
+		aggregateLinks: opts.AggregateLinks,
+		defaultPKeys:   [1]umad.PKey{umad.DefaultPKey},
+		groups:         map[umad.LID][]*Port{},
+		leases:         map[*Port]time.Time{},
+		conns:          map[*conn]struct{}{},
 	}
 	f.ctx, f.cancel = context.WithCancel(context.Background())
 	f.lock()

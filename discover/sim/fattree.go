@@ -16,7 +16,7 @@ import (
 //
 // Its nodes are named host0, leaf0, spine0 and core0 upwards, across all pods.
 // With planes, each switch is a node per plane, from "leaf0/U1", or just
-// "leaf0", to "leaf0/U4". Hosts have the first LIDs, in order, and host0 runs
+// "leaf0", to "leaf0/U4", unless it is a prism. Hosts have the first LIDs, in order, and host0 runs
 // the subnet manager.
 //
 // A switch's links downwards start at port 1, and those upwards end at its last
@@ -35,6 +35,11 @@ type FatTree struct {
 	// Ring joins the planes of each switch by two more ports, which are 145 and
 	// 146 after 144. Without it no MAD can change planes.
 	Ring bool
+	// PrismLeaves and PrismSpines make that many of the leaves, and of the spines
+	// and then the cores, a prism: one node that carries all planes, with no ring.
+	// It has a port for each plane of a cable, so the second cable of four planes
+	// takes ports 5 to 8. LeafPorts and SpinePorts count its cables.
+	PrismLeaves, PrismSpines int
 	// Rate is that of every link. By default it is 4xNDR, or with planes four
 	// lanes of XDR shared among them.
 	Rate speed.Rate
@@ -65,7 +70,7 @@ const (
 
 // withDefaults checks t and fills in its defaults.
 func (t FatTree) withDefaults() (FatTree, error) {
-	counts := []int{t.Leaves, t.Spines, t.HostsPerLeaf, t.Pods, t.Cores, t.LeafPorts, t.SpinePorts}
+	counts := []int{t.Leaves, t.Spines, t.HostsPerLeaf, t.Pods, t.Cores, t.LeafPorts, t.SpinePorts, t.PrismLeaves, t.PrismSpines}
 	t.Pods, t.Planes = cmp.Or(t.Pods, 1), cmp.Or(t.Planes, 1)
 	switch {
 	case slices.Min(counts) < 0 || slices.Max(counts) > int(umad.MaxUnicastLID):
@@ -82,6 +87,10 @@ func (t FatTree) withDefaults() (FatTree, error) {
 		return t, fmt.Errorf("%d Planes: want 1, 2 or 4", t.Planes)
 	case t.Ring && t.Planes == 1:
 		return t, errors.New("a Ring needs Planes")
+	case t.PrismLeaves+t.PrismSpines > 0 && t.Planes == 1:
+		return t, errors.New("a prism needs Planes")
+	case int64(t.PrismLeaves) > int64(t.Pods)*int64(t.Leaves) || int64(t.PrismSpines) > int64(t.Pods)*int64(t.Spines)+int64(t.Cores):
+		return t, errors.New("it has fewer switches than PrismLeaves or PrismSpines")
 	case t.LMC > 7:
 		return t, fmt.Errorf("LMC %d is above 7", t.LMC)
 	}
@@ -98,6 +107,7 @@ func (t FatTree) withDefaults() (FatTree, error) {
 	}
 	leaves := int64(t.Pods) * int64(t.Leaves)
 	switches := (leaves + int64(t.Pods)*int64(t.Spines) + int64(t.Cores)) * int64(t.Planes)
+	switches -= int64(t.PrismLeaves+t.PrismSpines) * int64(t.Planes-1)
 	if lids := (leaves*int64(t.HostsPerLeaf)+1)<<t.LMC - 1 + switches; lids > int64(umad.MaxUnicastLID) {
 		return t, fmt.Errorf("it needs %d LIDs, and a subnet has %d", lids, umad.MaxUnicastLID)
 	}
@@ -107,9 +117,9 @@ func (t FatTree) withDefaults() (FatTree, error) {
 // A level is the switches at one height of the tree.
 type level struct {
 	name            string
-	count           int
+	count, prisms   int
 	down, up, ports int                // of each, less the ring
-	nodes           [][]*discover.Node // by switch and plane
+	nodes           [][]*discover.Node // by switch, and plane unless it is a prism
 }
 
 func (l *level) downPort(i int) int {
@@ -138,6 +148,7 @@ func (t FatTree) build() (*discover.Fabric, error) {
 	leaves := level{name: "leaf", count: t.Pods * t.Leaves, down: t.HostsPerLeaf, up: t.Spines, ports: t.LeafPorts}
 	spines := level{name: "spine", count: t.Pods * t.Spines, down: t.Leaves, up: t.Cores / max(1, t.Spines), ports: t.SpinePorts}
 	cores := level{name: "core", count: t.Cores, down: t.Pods, ports: t.SpinePorts}
+	leaves.prisms, spines.prisms, cores.prisms = t.PrismLeaves, t.PrismSpines, t.PrismSpines-spines.count
 	hosts := leaves.count * t.HostsPerLeaf
 	b := &treeBuilder{FatTree: t, nextLID: umad.LID(hosts+1) << t.LMC}
 	for _, l := range []*level{&leaves, &spines, &cores} {
@@ -148,21 +159,21 @@ func (t FatTree) build() (*discover.Fabric, error) {
 	}
 	for i := range hosts {
 		host := b.addHost(i)
-		for plane, leaf := range leaves.nodes[i/t.HostsPerLeaf] {
-			b.cable(host, plane+1, leaf, leaves.downPort(i%t.HostsPerLeaf))
+		for plane := range t.Planes {
+			b.cable(b.port(host, plane+1), b.plane(leaves.nodes[i/t.HostsPerLeaf], leaves.downPort(i%t.HostsPerLeaf), plane))
 		}
 	}
 	for plane := range t.Planes {
 		for i, leaf := range leaves.nodes {
 			for up := range leaves.up {
 				spine := spines.nodes[i/t.Leaves*t.Spines+up]
-				b.cable(leaf[plane], leaves.upPort(up), spine[plane], spines.downPort(i%t.Leaves))
+				b.cable(b.plane(leaf, leaves.upPort(up), plane), b.plane(spine, spines.downPort(i%t.Leaves), plane))
 			}
 		}
 		for i, spine := range spines.nodes {
 			for up := range spines.up {
 				core := cores.nodes[i%t.Spines*spines.up+up]
-				b.cable(spine[plane], spines.upPort(up), core[plane], cores.downPort(i/t.Spines))
+				b.cable(b.plane(spine, spines.upPort(up), plane), b.plane(core, cores.downPort(i/t.Spines), plane))
 			}
 		}
 	}
@@ -183,26 +194,31 @@ func (b *treeBuilder) addLevel(l *level) {
 	case l.count == 0:
 	case l.ports < need:
 		b.err = fmt.Errorf("a %s needs %d ports, and is given %d", l.name, need, l.ports)
+	case l.prisms > 0 && l.ports*b.Planes > maxPorts:
+		b.err = fmt.Errorf("a %s that is a prism would have %d ports, and the most is %d", l.name, l.ports*b.Planes, maxPorts)
 	case l.ports+ring > maxPorts:
 		b.err = fmt.Errorf("a %s would have %d ports, and the most is %d", l.name, l.ports+ring, maxPorts)
 	}
 	for i := 0; i < l.count && b.err == nil; i++ {
 		system := firstSwitchGUID + umad.GUID(16*b.switches)
 		b.switches++
-		planes := make([]*discover.Node, b.Planes)
+		planes, model, ports := make([]*discover.Node, b.Planes), "Q3400_RA", l.ports+ring
+		if i < l.prisms {
+			planes, model, ports = planes[:1], "Q3200_RA", l.ports*b.Planes
+		}
 		for plane := range planes {
 			description := fmt.Sprintf("%s%d", l.name, i)
 			if b.Planes > 1 {
-				description = fmt.Sprintf("MF0;%s:Q3400_RA/U%d", description, plane+1)
+				description = fmt.Sprintf("MF0;%s:%s/U%d", description, model, plane+1)
 			}
-			n := b.addNode(umad.NodeSwitch, system+umad.GUID(plane), system, l.ports+ring, description)
+			n := b.addNode(umad.NodeSwitch, system+umad.GUID(plane), system, ports, description)
 			b.address(n, 0, n.GUID, b.nextLID, 0)
 			b.nextLID++
 			planes[plane] = n
 		}
 		for plane, n := range planes {
-			if b.Ring {
-				b.cable(n, l.ports+1, planes[(plane+1)%b.Planes], l.ports+2)
+			if b.Ring && len(planes) > 1 {
+				b.cable(b.port(n, l.ports+1), b.port(planes[(plane+1)%b.Planes], l.ports+2))
 			}
 		}
 		l.nodes = append(l.nodes, planes)
@@ -248,8 +264,16 @@ func (b *treeBuilder) address(n *discover.Node, number int, guid umad.GUID, lid 
 	}
 }
 
-func (b *treeBuilder) cable(lower *discover.Node, from int, upper *discover.Node, to int) {
-	if p, q := b.port(lower, from), b.port(upper, to); b.err == nil {
+// plane returns the port of a switch for one plane of a cable. Planes count from 0.
+func (b *treeBuilder) plane(nodes []*discover.Node, cable, plane int) *discover.Port {
+	if len(nodes) < b.Planes {
+		return b.port(nodes[0], (cable-1)*b.Planes+plane+1)
+	}
+	return b.port(nodes[plane], cable)
+}
+
+func (b *treeBuilder) cable(p, q *discover.Port) {
+	if b.err == nil {
 		p.SetRate(b.Rate)
 		q.SetRate(b.Rate)
 		b.err = b.graph.Connect(p, q)

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/go-infiniband/ib/speed"
 	"github.com/go-infiniband/ib/umad"
@@ -209,14 +210,18 @@ func (n *Node) setKilled(killed bool) {
 }
 
 // Plane returns the switches of a plane: those that planarized adapters reach
-// through their ports of that number, without crossing a management ring.
+// through their ports of that number, without crossing a management ring. Prisms
+// belong to no one plane, and are left out.
 func (f *Fabric) Plane(plane uint8) []*Node {
 	f.lock()
 	defer f.unlock()
 	var found []*Node
 	seen := map[*Node]bool{}
 	visit := func(p *Port) {
-		if p != nil && p.peer != nil && p.peer.node.sw != nil && !seen[p.peer.node] && !p.joinsPlanes() {
+		if p == nil || p.node.isPrism() && p.plane != plane {
+			return
+		}
+		if p.peer != nil && p.peer.node.sw != nil && !seen[p.peer.node] && !p.joinsPlanes() {
 			seen[p.peer.node] = true
 			found = append(found, p.peer.node)
 		}
@@ -231,13 +236,20 @@ func (f *Fabric) Plane(plane uint8) []*Node {
 			visit(p)
 		}
 	}
-	return found
+	return slices.DeleteFunc(found, (*Node).isPrism)
 }
 
-// KillPlane kills every switch of a plane.
+// KillPlane kills every switch of a plane, and cuts that plane's links on the prisms.
 func (f *Fabric) KillPlane(plane uint8) {
 	for _, n := range f.Plane(plane) {
 		n.Kill()
+	}
+	for _, n := range f.switches {
+		for p := range n.externalPorts() {
+			if p.plane != 0 && p.plane == plane {
+				p.Cut()
+			}
+		}
 	}
 }
 
@@ -245,6 +257,6 @@ func (f *Fabric) KillPlane(plane uint8) {
 // nodes of one planarized switch.
 func (p *Port) joinsPlanes() bool {
 	a, q := p.node, p.peer
-	return p.ring || a.fab.planarized && q != nil && a.sw != nil && q.node.sw != nil &&
+	return p.ring || a.fab.planarized && q != nil && a.sw != nil && q.node.sw != nil && !a.isPrism() &&
 		a.info.SystemImageGUID != 0 && a.info.SystemImageGUID == q.node.info.SystemImageGUID
 }

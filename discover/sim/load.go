@@ -95,6 +95,9 @@ func (f *Fabric) addNode(from *discover.Node) *Node {
 			p.loadLink(from.Port(p.number), best)
 		}
 	}
+	if from.IsSwitch() && from.Plane() == 0 {
+		n.loadRuns(from)
+	}
 	return n
 }
 

@@ -28,6 +28,9 @@ type Port struct {
 	number uint8
 	ring   bool // the topology has the cable as part of a management ring
 
+	// On a prism, the port is this plane of a run of so many. Both are otherwise 0.
+	plane, planes uint8
+
 	// The faults of the cable, which both ends hold.
 	cut   bool
 	limit speed.Rate

@@ -13,8 +13,9 @@ const unreachable = 255 // a distance
 // An exit is a switch port, given with the index of a switch: the one that it
 // leads to in [routing.links], the one that it belongs to in [routing.last].
 type exit struct {
-	sw   int32
-	port uint8
+	sw      int32
+	port    uint8
+	arrival uint8 // in links, the port at the far end
 }
 
 // A routing is the cabling and the LIDs as the subnet manager last saw them.
@@ -25,18 +26,27 @@ type routing struct {
 	last  [][]exit // by LID: the switch ports that deliver it, one per plane
 	// dist[d/64][64*s+d%64] is the number of links between switches s and d.
 	dist [][]uint8
+
+	switches []*Node
+	// steered holds the entries chosen so far, by switch and LID. It is nil
+	// unless the fabric has prisms.
+	steered [][]uint8
 }
 
 func (f *Fabric) newRouting() *routing {
 	r := &routing{
-		links: make([][]exit, len(f.switches)),
-		dist:  make([][]uint8, (len(f.switches)+63)/64),
-		last:  make([][]exit, 1),
+		links:    make([][]exit, len(f.switches)),
+		dist:     make([][]uint8, (len(f.switches)+63)/64),
+		last:     make([][]exit, 1),
+		switches: f.switches,
+	}
+	if f.prisms {
+		r.steered = make([][]uint8, len(f.switches))
 	}
 	for i, n := range f.switches {
 		for p := range n.externalPorts() {
 			if q := p.across(); q != nil && q.node.sw != nil {
-				r.links[i] = append(r.links[i], exit{q.node.sw.index, p.number})
+				r.links[i] = append(r.links[i], exit{q.node.sw.index, p.number, q.number})
 			}
 		}
 	}
@@ -62,12 +72,12 @@ func (f *Fabric) newRouting() *routing {
 // lastHops returns the switch ports that deliver the LID of an end port.
 func (p *Port) lastHops() []exit {
 	if p.node.sw != nil {
-		return []exit{{p.node.sw.index, 0}}
+		return []exit{{sw: p.node.sw.index}}
 	}
 	var exits []exit
 	for link := range p.links() {
 		if q := link.across(); q != nil && q.node.sw != nil {
-			exits = append(exits, exit{q.node.sw.index, q.number})
+			exits = append(exits, exit{sw: q.node.sw.index, port: q.number})
 		}
 	}
 	return exits
@@ -83,13 +93,7 @@ func (r *routing) port(sw int32, lid umad.LID) uint8 {
 	if i := slices.IndexFunc(r.last[lid], func(e exit) bool { return e.sw == sw }); i >= 0 {
 		return r.last[lid][i].port
 	}
-	var nearest []uint8
-	hops := uint8(unreachable)
-	for _, e := range r.last[lid] {
-		if to := r.distancesTo(e.sw); to[64*sw] < hops {
-			nearest, hops = to, to[64*sw]
-		}
-	}
+	nearest, hops := r.nearest(sw, lid)
 	if hops == unreachable {
 		return smp.NoPort
 	}
@@ -102,7 +106,23 @@ func (r *routing) port(sw int32, lid umad.LID) uint8 {
 		}
 	}
 	// The second term keeps the levels of a tree from all making the same choice.
-	return ports[(int(lid)+int(lid)/n*int(hops))%n]
+	port := ports[(int(lid)+int(lid)/n*int(hops))%n]
+	if r.steered != nil {
+		return r.steeredPort(sw, lid, port)
+	}
+	return port
+}
+
+// nearest returns the distances to the switch nearest to sw that delivers lid, and
+// how far that is from sw.
+func (r *routing) nearest(sw int32, lid umad.LID) (distances []uint8, hops uint8) {
+	hops = unreachable
+	for _, e := range r.last[lid] {
+		if to := r.distancesTo(e.sw); to[64*sw] < hops {
+			distances, hops = to, to[64*sw]
+		}
+	}
+	return distances, hops
 }
 
 // distancesTo returns a slice whose element 64*s is the distance from switch s

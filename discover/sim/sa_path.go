@@ -155,8 +155,11 @@ func measurePath(from, to *Port, dlid umad.LID) (mad.MTU, sa.Rate) {
 			} else if out.peer.node.sw == nil {
 				break
 			}
-			out = out.peer.node.port(out.peer.node.forwards(dlid))
+			out = out.peer.node.port(out.peer.forwards(dlid))
 		}
+	}
+	if to.node.sw == nil {
+		total = min(total, to.accessGbps()) // a prism merges planes into a narrower port
 	}
 	if total == 0 {
 		total = min(from.accessGbps(), to.accessGbps())

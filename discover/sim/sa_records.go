@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/go-infiniband/ib/internal/samask"
+	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/sa"
+	"github.com/go-infiniband/ib/speed"
 	"github.com/go-infiniband/ib/umad"
 )
 
@@ -25,7 +27,7 @@ func (t *saRows[R]) switches(lid umad.LID) []*Port {
 }
 
 // ports yields the ports that have records under the LIDs of ends: all of a
-// switch, and those of an adapter that have a link.
+// switch, and that of an adapter. The first plane of an aggregate stands for all.
 func (t *saRows[R]) ports(lid umad.LID) iter.Seq2[umad.LID, *Port] {
 	return func(yield func(umad.LID, *Port) bool) {
 		for _, end := range t.ends(lid) {
@@ -34,7 +36,7 @@ func (t *saRows[R]) ports(lid umad.LID) iter.Seq2[umad.LID, *Port] {
 				ports = each(end.node.ports)
 			}
 			for p := range ports {
-				if (p.node.sw != nil || p.info.PortState.IsUp()) && !yield(end.info.LID, p) {
+				if p == p.recorded() && !yield(end.info.LID, p) {
 					return
 				}
 			}
@@ -42,11 +44,50 @@ func (t *saRows[R]) ports(lid umad.LID) iter.Seq2[umad.LID, *Port] {
 	}
 }
 
+// aggregate returns the planes that the subnet administrator shows as one port
+// with p, or p alone.
+func (p *Port) aggregate() []Port {
+	if p.node.planarized {
+		return p.node.ports[1:]
+	}
+	return p.run()
+}
+
+// recorded returns the port under whose number p has its records.
+func (p *Port) recorded() *Port { return &p.aggregate()[0] }
+
+// aggregateInfo returns the PortInfo of p's aggregate: that of its slowest plane
+// among those that are furthest up, with the lanes of all.
+func (p *Port) aggregateInfo() mad.PortInfo {
+	planes := p.aggregate()
+	if len(planes) == 1 {
+		return p.portInfo()
+	}
+	shown := &planes[0]
+	for q := range each(planes) {
+		if state := shown.info.PortState; q.info.PortState > state || q.info.PortState == state && q.nominalGbps() < shown.nominalGbps() {
+			shown = q
+		}
+	}
+	info, mlnx := shown.portInfo(), shown.mlnx
+	info.LocalPortNum = planes[0].number
+	view := speed.Port{Info: &info, Mlnx: &mlnx, Port0: new(p.end().info)}
+	rate := view.Last()
+	rate.Width *= speed.Width(len(planes))
+	if rate.IsValid() {
+		supported := view.Supported()
+		supported.Widths |= speed.WidthsOf(rate.Width)
+		view.SetSupported(supported)
+		view.SetActive(rate)
+	}
+	return info
+}
+
 // nodes gives a planarized adapter one record, as it has one port GUID.
 func (*saRequest) nodes(t *saRows[sa.NodeRecord]) {
 	for _, end := range t.ends(t.want.LID) {
 		info := end.nodeInfo()
-		info.LocalPortNum = end.portInfo().LocalPortNum
+		info.LocalPortNum = end.recorded().number
 		t.add(&sa.NodeRecord{LID: end.info.LID, NodeInfo: info, NodeDescription: end.node.desc})
 	}
 }
@@ -59,7 +100,7 @@ func (r *saRequest) portInfos(t *saRows[sa.PortInfoRecord]) {
 	subset := r.Modifier&samask.SubsetCapabilities != 0 && t.handled(samask.PortCapabilities)
 	subset2 := r.Modifier&samask.SubsetCapabilities2 != 0 && t.handled(samask.PortCapabilities2)
 	for lid, p := range t.ports(t.want.EndPortLID) {
-		info := p.portInfo()
+		info := p.aggregateInfo()
 		if (!subset || info.CapabilityMask.Has(want.CapabilityMask)) && (!subset2 || info.CapabilityMask2.Has(want.CapabilityMask2)) {
 			t.add(&sa.PortInfoRecord{EndPortLID: lid, PortNum: p.number, PortInfo: info})
 		}
@@ -72,13 +113,36 @@ func (*saRequest) switchInfos(t *saRows[sa.SwitchInfoRecord]) {
 	}
 }
 
-func (*saRequest) links(t *saRows[sa.LinkRecord]) {
+func (r *saRequest) links(t *saRows[sa.LinkRecord]) {
 	byPeer := t.handled(samask.LinkToLID)
-	for lid, p := range t.ports(t.want.FromLID) {
-		if q := p.peer; q != nil && p.info.PortState.IsUp() && q.end().listed() && (!byPeer || q.owns(t.want.ToLID)) {
-			t.add(&sa.LinkRecord{FromLID: lid, FromPort: p.number, ToPort: q.number, ToLID: q.end().info.LID})
+	for lid, first := range t.ports(t.want.FromLID) {
+		for p := range each(first.aggregate()) {
+			q := p.peer
+			if !p.isLinked() || !q.end().listed() || byPeer && !q.owns(t.want.ToLID) {
+				continue
+			}
+			from, to := p, q
+			if r.f.aggregateLinks {
+				if !p.leadsAggregate() || !q.leadsAggregate() {
+					continue
+				}
+				from, to = first, q.recorded()
+			}
+			t.add(&sa.LinkRecord{FromLID: lid, FromPort: from.number, ToPort: to.number, ToLID: q.end().info.LID})
 		}
 	}
+}
+
+func (p *Port) isLinked() bool { return p.peer != nil && p.info.PortState.IsUp() }
+
+// leadsAggregate reports whether p is the first plane of its aggregate that has a link.
+func (p *Port) leadsAggregate() bool {
+	for q := range each(p.aggregate()) {
+		if q.isLinked() {
+			return q == p
+		}
+	}
+	return false
 }
 
 func (*saRequest) smInfos(t *saRows[sa.SMInfoRecord]) {
@@ -122,6 +186,9 @@ func (r *saRequest) laneMaps(t *saRows[sa.SLToVLRecord]) {
 		}
 		for in := range inputs {
 			record := sa.SLToVLRecord{LID: lid, InputPort: uint8(in), OutputPort: out.number}
+			if port := &out.node.ports[in]; out.node.sw != nil && port != port.recorded() {
+				continue
+			}
 			if t.failure != nil || r.has(input) && record.InputPort != t.want.InputPort || r.has(output) && out.number != t.want.OutputPort {
 				continue
 			}

@@ -11,6 +11,7 @@ import (
 
 type switchState struct {
 	index int32 // in Fabric.switches
+	prism bool  // it carries several planes
 	info  mad.SwitchInfo
 	// lft is the linear forwarding table. While it is nil, the entries are
 	// those of Fabric.routes.

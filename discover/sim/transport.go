@@ -81,7 +81,7 @@ func (f *Fabric) forward(in *Port, fr *frame) *Port {
 			}
 			return in
 		}
-		number := in.node.forwards(fr.dlid)
+		number := in.forwards(fr.dlid)
 		if number == 0 && in.owns(fr.dlid) {
 			return in
 		}

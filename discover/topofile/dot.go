@@ -44,7 +44,7 @@ func planeColor(plane uint8) string {
 // Faults are red and labelled: a host with a plane down, a link that is up but
 // not Active, and a link below the best rate that its ends support. Where the
 // fabric does not say what they support, as one read from text does not, a
-// link is held to its parallel links and to its host's other planes.
+// link is held to its parallel links and to the other planes of its cable.
 //
 // The drawing of a partial scan says so, and counts the holes at each node.
 func WriteDOT(w io.Writer, f *discover.Fabric, opts *DOTOptions) error {
@@ -223,10 +223,16 @@ func bestRate(p *discover.Port) speed.Rate {
 	if !q.Node.IsSwitch() {
 		p, q = q, p
 	}
-	planarized := p.Node.Planarized()
-	for sibling := range p.Node.Ports() {
-		if sibling.Peer != nil && (planarized || sibling.Peer.Node == q.Node) {
-			r := sibling.Rate()
+	alike := p.Siblings()
+	for other := range p.Node.Ports() {
+		// On a switch that carries several planes, a classic link can run beside them.
+		if other.Peer != nil && other.Peer.Node == q.Node && len(other.Siblings()) == len(p.Siblings()) {
+			alike = append(alike, other)
+		}
+	}
+	for _, other := range alike {
+		if other != nil && other.Peer != nil {
+			r := other.Rate()
 			best = speed.Rate{Width: max(best.Width, r.Width), Speed: max(best.Speed, r.Speed)}
 		}
 	}
