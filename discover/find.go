@@ -29,6 +29,9 @@ func Resolve(ctx context.Context, c *smp.Client, to mad.Addr) (mad.Addr, error) 
 	if _, routed := resolved.Path(); err == nil && !routed && (to.GUID() == 0 || to.LID() != 0) {
 		named, _ := resolved.Split()
 		err = checkLID(ctx, c, named)
+		if err == nil && c.PortPair().Direct() {
+			resolved, err = c.Resolve(ctx, to) // the check has shown that it needs a route
+		}
 	}
 	return orFind(ctx, c, to, resolved, err)
 }

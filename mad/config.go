@@ -151,7 +151,8 @@ type Routing uint8
 
 const (
 	// RoutingAuto uses direct routes on a planarized pair or an XDR port, where
-	// LID-routed SMPs are not valid, and LID routing elsewhere.
+	// LID-routed SMPs are not valid, and LID routing elsewhere. A classic port that
+	// is cabled to an XDR switch turns to direct routes when a read by LID times out.
 	RoutingAuto Routing = iota
 	// RoutingDirect always uses direct routes.
 	RoutingDirect

@@ -24,9 +24,12 @@ import (
 //
 // Every write does this itself. Call it before reading from a stored address.
 func (pp *PortPair) Confirm(ctx context.Context, class Class, to Addr) (confirmed Addr, err error) {
-	b := pp.Batch(ctx)
+	b, direct := pp.Batch(ctx), pp.neighborXDR.Load()
 	b.Confirm(class, to, func(a Addr, e error) { confirmed, err = a, e })
 	b.Wait()
+	if !direct && pp.noticeXDR(ctx, class, to, err) {
+		return pp.Confirm(ctx, class, to)
+	}
 	return confirmed, err
 }
 
@@ -50,7 +53,7 @@ func (b *Batch) confirm(req *Request, done func(Addr, error)) {
 			done(to, err)
 		case class.isSMP() && b.pp.smiErr != nil:
 			done(to, b.pp.smiErr)
-		case class.isSMP() && b.pp.isDirect(b.ctx):
+		case class.isSMP() && b.pp.prefersDirect(b.ctx):
 			b.walkAnyPlane(named, func(hops []Hop, err error) {
 				if err == nil {
 					to = hops[len(hops)-1].Addr.Then(beyond)

@@ -34,6 +34,9 @@ type PortPair struct {
 	plane  atomic.Uint32 // the default one
 	probed atomic.Bool
 
+	// On a classic port, whether its neighbor was asked for XDR, and supports it.
+	neighborAsked, neighborXDR atomic.Bool
+
 	local    atomic.Pointer[localPort]
 	paths    pathHints
 	needsGRH atomic.Bool
@@ -150,9 +153,36 @@ func (pp *PortPair) Pair() umad.Pair {
 	return umad.Pair{GSI: pp.pair.GSI, SMI: slices.Clone(pp.pair.SMI)}
 }
 
-// Direct reports whether SMPs must have a direct route; see [Routing]. If so,
-// the others fail with [ErrLIDRouted].
-func (pp *PortPair) Direct() bool { return pp.isDirect(context.Background()) }
+// Direct reports whether SMPs need a direct route; see [Routing]. The others then
+// fail with [ErrLIDRouted], except on a classic port, from which they still reach
+// the switches.
+func (pp *PortPair) Direct() bool { return pp.prefersDirect(context.Background()) }
+
+func (pp *PortPair) prefersDirect(ctx context.Context) bool {
+	return pp.neighborXDR.Load() || pp.isDirect(ctx)
+}
+
+// noticeXDR looks into err, the outcome of a request, if that was an SMP by LID which
+// timed out. A planarized host answers none, so a classic port turns to direct routes
+// if it is cabled to a node that supports XDR. It reports whether the pair has turned.
+func (pp *PortPair) noticeXDR(ctx context.Context, class Class, to Addr, err error) bool {
+	if !errors.Is(err, ErrTimeout) || !class.isSMP() || to.route == routeVia || pp.cfg.Routing != RoutingAuto || pp.isDirect(ctx) {
+		return false
+	}
+	if !pp.neighborAsked.Load() {
+		var path Path // a switch asks itself
+		if port := pp.Plane(); port != 0 {
+			path = NewPath(port)
+		}
+		var info PortInfo
+		_, err := pp.Do(ctx, Request{To: ToPath(path), Attr: &info, Attempts: 1})
+		if err == nil && info.CapabilityMask.Has(umad.CapCapabilityMask2) && info.CapabilityMask2.Has(Cap2LinkSpeedXDR) {
+			pp.neighborXDR.Store(true)
+		}
+		pp.neighborAsked.Store(ctx.Err() == nil)
+	}
+	return pp.neighborXDR.Load()
+}
 
 func (pp *PortPair) isDirect(ctx context.Context) bool {
 	if pp.direct || pp.cfg.Routing != RoutingAuto {
@@ -193,7 +223,11 @@ func (pp *PortPair) Do(ctx context.Context, req Request) (Message, error) {
 
 // Get reads an attribute. For SMPs use package smp, which finds direct routes.
 func (pp *PortPair) Get(ctx context.Context, to Addr, attr Attribute, modifier uint32) error {
-	return pp.do(ctx, Request{To: to, Method: MethodGet, Attr: attr, Modifier: modifier}, nil)
+	err := pp.do(ctx, Request{To: to, Method: MethodGet, Attr: attr, Modifier: modifier}, nil)
+	if errors.Is(err, ErrTimeout) {
+		pp.noticeXDR(ctx, attr.Spec().Class, to, err)
+	}
+	return err
 }
 
 // Set writes an attribute, and replaces it by what the receiver then holds.

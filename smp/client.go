@@ -2,6 +2,7 @@ package smp
 
 import (
 	"context"
+	"errors"
 
 	"github.com/go-infiniband/ib/mad"
 )
@@ -23,7 +24,11 @@ func (c *Client) Get(ctx context.Context, to mad.Addr, attr mad.Attribute, modif
 	if err != nil {
 		return err
 	}
-	return c.pp.Get(ctx, to, attr, modifier)
+	err = c.pp.Get(ctx, to, attr, modifier)
+	if _, routed := to.Path(); !routed && errors.Is(err, mad.ErrTimeout) && c.pp.Direct() {
+		return c.Get(ctx, to, attr, modifier) // the pair has found that it needs a direct route
+	}
+	return err
 }
 
 // Set writes any subnet-management attribute whole, and replaces attr by what

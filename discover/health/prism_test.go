@@ -292,6 +292,48 @@ func TestAWholeDeadPlaneFromAClassicHost(t *testing.T) {
 	}
 }
 
+func TestAClassicHostReachesPlanarizedHostsByLID(t *testing.T) {
+	for name, use := range map[string]func(c *smp.Client, host, leaf *sim.Node) error{
+		"by LID": func(c *smp.Client, host, _ *sim.Node) error {
+			_, err := c.NodeInfo(t.Context(), mad.ToLID(host.LID()))
+			return err
+		},
+		"by GUID": func(c *smp.Client, host, _ *sim.Node) error {
+			_, err := c.NodeInfo(t.Context(), mad.ToGUID(host.GUID()))
+			return err
+		},
+		"beyond a switch": func(c *smp.Client, _, leaf *sim.Node) error {
+			_, err := c.NodeInfo(t.Context(), mad.ToLID(leaf.LID()).Then(mad.NewPath(1)))
+			return err
+		},
+		"resolved": func(c *smp.Client, host, _ *sim.Node) error {
+			to, err := discover.Resolve(t.Context(), c, mad.ToLID(host.LID()))
+			if err != nil {
+				return err
+			}
+			return c.PortPair().Get(t.Context(), to, new(mad.NodeInfo), 0)
+		},
+	} {
+		fab, pp := classicManager(t)
+		for range 2 {
+			if err := use(smp.New(pp), fab.Node("host2"), fab.Node("leaf1")); err != nil {
+				t.Errorf("%s: %v", name, err)
+			}
+		}
+		if sent := fab.Counts().LIDRoutedSMPs; int(sent) > pp.Attempts() {
+			t.Errorf("%s: %d SMPs went by LID, more than the attempts of one", name, sent)
+		}
+	}
+}
+
+func TestAClassicHostScansAllPlanesAroundAHost(t *testing.T) {
+	fab, pp := classicManager(t)
+	f, err := discover.Scan(t.Context(), smp.New(pp), &discover.Options{From: mad.ToLID(fab.Node("host2").LID()), Hops: 1})
+	if err != nil || f.Len() != 5 || !slices.Equal(hostRates(f), []float64{800}) {
+		t.Errorf("%d nodes, rates %v, error %v", f.Len(), hostRates(f), err)
+	}
+}
+
 func fromSA(t *testing.T, topology *discover.Fabric, aggregateLinks bool, inject func(*sim.Fabric)) *discover.Fabric {
 	t.Helper()
 	fab, err := sim.New(topology, &sim.Options{AggregateLinks: aggregateLinks})

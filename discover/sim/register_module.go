@@ -38,6 +38,8 @@ func (p *Port) planeNumber() uint8 {
 	switch q := p.peer; {
 	case p.node.planarized:
 		return p.number
+	case p.planes != 0:
+		return p.plane
 	case p.isManagement(), q != nil && q.node.sw == nil && !q.node.planarized:
 		return 0
 	}
@@ -49,6 +51,8 @@ func (p *Port) planeInfo(v *reg.PPCR) {
 	switch plane := p.planeNumber(); {
 	case p.node.planarized:
 		v.Planes = p.node.info.NumPorts
+	case p.planes != 0:
+		v.Plane, v.Aggregate, v.Planes = p.plane, p.recorded().number, p.planes
 	case plane != 0:
 		v.Plane, v.Aggregate, v.Planes = plane, p.number, p.node.fab.planes
 	}

@@ -118,7 +118,7 @@ func (r *saRequest) links(t *saRows[sa.LinkRecord]) {
 	for lid, first := range t.ports(t.want.FromLID) {
 		for p := range each(first.aggregate()) {
 			q := p.peer
-			if !p.isLinked() || !q.end().listed() || byPeer && !q.owns(t.want.ToLID) {
+			if !p.hasLink() || !q.end().listed() || byPeer && !q.owns(t.want.ToLID) {
 				continue
 			}
 			from, to := p, q
@@ -133,12 +133,12 @@ func (r *saRequest) links(t *saRows[sa.LinkRecord]) {
 	}
 }
 
-func (p *Port) isLinked() bool { return p.peer != nil && p.info.PortState.IsUp() }
+func (p *Port) hasLink() bool { return p.peer != nil && p.info.PortState.IsUp() }
 
 // leadsAggregate reports whether p is the first plane of its aggregate that has a link.
 func (p *Port) leadsAggregate() bool {
 	for q := range each(p.aggregate()) {
-		if q.isLinked() {
+		if q.hasLink() {
 			return q == p
 		}
 	}
