@@ -320,7 +320,7 @@ func TestAClassicHostReachesPlanarizedHostsByLID(t *testing.T) {
 				t.Errorf("%s: %v", name, err)
 			}
 		}
-		if sent := fab.Counts().LIDRoutedSMPs; int(sent) > pp.Attempts() {
+		if sent := fab.Counts().LIDRoutedSMPs; sent > pp.Attempts() {
 			t.Errorf("%s: %d SMPs went by LID, more than the attempts of one", name, sent)
 		}
 	}
