@@ -73,13 +73,24 @@ type seat struct {
 	lane int // its first in the module
 }
 
-func (p *Port) seat() (s seat) {
-	switch per := p.node.portsPerCage(); {
-	case p.node.planarized:
-		s.cage = 1
-	case !p.isManagement():
-		s.cage, s.port = int(p.number-1)/per+1, int(p.number-1)%per
+// portsPerCable is above 1 on the nodes that have a port for each plane.
+func (n *Node) portsPerCable() int {
+	switch {
+	case n.planarized:
+		return int(n.info.NumPorts)
+	case n.isPrism():
+		return max(int(n.fab.planes), 2)
 	}
+	return 1
+}
+
+func (p *Port) seat() seat {
+	if p.isManagement() {
+		return seat{}
+	}
+	per, span := p.node.portsPerCage(), p.node.portsPerCable()
+	cable := int(p.number-1) / span
+	s := seat{cage: cable/per + 1, port: cable % per}
 	s.lane = cageLanes * s.port
 	if plane := int(p.planeNumber()); plane != 0 {
 		s.lane += (plane - 1) * p.lanes() % cageLanes
@@ -89,10 +100,7 @@ func (p *Port) seat() (s seat) {
 
 // cagePorts yields the node's ports in a cage.
 func (n *Node) cagePorts(cage int) iter.Seq[*Port] {
-	per := n.portsPerCage()
-	if n.planarized {
-		per = int(n.info.NumPorts)
-	}
+	per := n.portsPerCage() * n.portsPerCable()
 	within := func(i int) int { return min(max(i, 1), len(n.ports)) }
 	return each(n.ports[within((cage-1)*per+1):within(cage*per+1)])
 }
@@ -197,7 +205,7 @@ func (p *Port) module(v *reg.PDDRModule) {
 	for q := range n.cagePorts(cage) {
 		// The lanes of a switch's other planes are shown like this node's own.
 		first, count := cageLanes*q.seat().port, cageLanes
-		if n.planarized {
+		if n.portsPerCable() > 1 {
 			first, count = q.seat().lane, q.lanes()
 		}
 		for lane := first; lane < min(first+count, len(v.Bias)); lane++ {

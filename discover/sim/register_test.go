@@ -184,7 +184,8 @@ func TestRegistersFollowTheLink(t *testing.T) {
 }
 
 func TestEachModuleHasItsOwnSerial(t *testing.T) {
-	for planes, tree := range map[int]sim.FatTree{1: sim.NDR(), 4: sim.XDR()} {
+	prisms := sim.FatTree{Leaves: 2, Spines: 2, HostsPerLeaf: 2, Planes: 4, PrismLeaves: 2, PrismSpines: 2, LeafPorts: 6, SpinePorts: 4}
+	for name, tree := range map[string]sim.FatTree{"NDR": sim.NDR(), "XDR": sim.XDR(), "prisms": prisms} {
 		fab, pp := sim.Open(t, tree)
 		serials := map[[16]byte]bool{}
 		for n := range fab.Nodes() {
@@ -199,7 +200,7 @@ func TestEachModuleHasItsOwnSerial(t *testing.T) {
 			}
 		}
 		// Four hosts, two cages on each leaf, and one at each end of each spine.
-		wantEqual(t, fmt.Sprint("modules with ", planes, " planes"), len(serials), 4+2*2+2*2)
+		wantEqual(t, "modules of "+name, len(serials), 4+2*2+2*2)
 	}
 }
 
@@ -221,6 +222,18 @@ func TestPlanesInRegisters(t *testing.T) {
 	wantEqual(t, "its label", read(t, pp, spine, &reg.PLLP{Port: 145}), &reg.PLLP{Port: 145, Cage: 72, LogCagePorts: 1, CagePort: 2, Wiring: 2})
 	wantEqual(t, "port 145", read(t, pp, spine, &reg.PPCR{Port: 146}), &reg.PPCR{Port: 146})
 	wantEqual(t, "its label", read(t, pp, spine, &reg.PLLP{Port: 146}), &reg.PLLP{Port: 146, LogCagePorts: 1, Management: true, Wiring: 3})
+}
+
+func TestPrismInRegisters(t *testing.T) {
+	fab, pp := sim.Open(t, sim.FatTree{Leaves: 1, HostsPerLeaf: 3, Planes: 4, PrismLeaves: 1})
+	leaf := fab.Node("leaf0")
+	leaf.Port(7).Cut() // local port 8
+	wantEqual(t, "plane", read(t, pp, leaf, &reg.PPCR{Port: 8}), &reg.PPCR{Port: 8, Plane: 3, Aggregate: 5, Planes: 4})
+	wantEqual(t, "label", read(t, pp, leaf, &reg.PLLP{Port: 8}), &reg.PLLP{Port: 8, Cage: 1, LogCagePorts: 1, CagePort: 2, Wiring: 2})
+	wantEqual(t, "lane", read(t, pp, leaf, &reg.PMLP{Port: 8}).Lanes[0], reg.Lane{Rx: 6, Tx: 6})
+	for lane, power := range read(t, pp, leaf, &reg.PDDRModule{PDDR: page(7), PowerUnit: 1}).RxPower {
+		wantEqual(t, fmt.Sprint("lane ", lane, " is dark"), power == 0, lane == 6)
+	}
 }
 
 // ownRegister is one that the simulator does not have.

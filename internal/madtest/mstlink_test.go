@@ -44,13 +44,19 @@ var (
 	terminalColor = regexp.MustCompile("\x1b\\[[0-9;]*m")
 )
 
-// wantMstlink checks the rows of mstlink's text, given as "name: value".
-func wantMstlink(t *testing.T, out string, rows ...string) {
-	t.Helper()
+// mstlinkRows returns the values in mstlink's text, by their names.
+func mstlinkRows(out string) map[string]string {
 	printed := map[string]string{}
 	for _, m := range mstlinkRow.FindAllStringSubmatch(terminalColor.ReplaceAllString(out, ""), -1) {
 		printed[m[1]] = strings.Join(strings.Fields(m[2]), " ")
 	}
+	return printed
+}
+
+// wantMstlink checks the rows of mstlink's text, given as "name: value".
+func wantMstlink(t *testing.T, out string, rows ...string) {
+	t.Helper()
+	printed := mstlinkRows(out)
 	for _, row := range rows {
 		if name, want, _ := strings.Cut(row, ": "); printed[name] != want {
 			t.Errorf("mstlink has %s: %s, want %s", name, printed[name], want)
