@@ -116,7 +116,7 @@ func TestErrors(t *testing.T) {
 func TestDescriptionStaysText(t *testing.T) {
 	fab, _ := sim.Open(t, sim.NDR())
 	fab.Node("host3").SetDescription("Zürich \x1b[2J")
-	clitest.Expect(t, clitest.On(t, fab.Host(), run, "smpquery nd 4"), 0, `Zürich \x1b[2J`)
+	clitest.Expect(t, clitest.On(t, fab.Host(), run, "smpquery nd 4"), 0, "Zürich  [2J")
 }
 
 func TestHelp(t *testing.T) { clitest.TryHelp(t, run, "smpquery") }

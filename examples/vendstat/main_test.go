@@ -16,6 +16,7 @@ import (
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/mad/mlx"
 	"github.com/go-infiniband/ib/smp"
+	"github.com/go-infiniband/ib/speed"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -110,7 +111,8 @@ func TestPartIsPrinted(t *testing.T) {
 }
 
 func TestSameAsC(t *testing.T) {
-	fabric, pp := sim.Open(t, sim.XDR())
+	// C misreads the firmware's version of devices after HDR.
+	fabric, pp := sim.Open(t, sim.FatTree{Leaves: 2, Spines: 2, HostsPerLeaf: 2, Rate: speed.Rate{Width: speed.X4, Speed: speed.HDR}})
 	socket := clitest.Serve(t, fabric)
 	for _, line := range []string{"-N", "-N 5", "-i 5 3", "-W 10,abcd,ff0 -W 20,7 5", "-R 10 -R 20,3 5"} {
 		clitest.SameAsCOn(t, socket, run, "vendstat "+line, nil)

@@ -48,12 +48,10 @@ const (
 	PathSLID     = 1 << 5
 	PathNumbPath = 1 << 12
 	PathPKey     = 1 << 13
-	PathSL       = 1 << 15
 	PathMTU      = 1 << 17
 	PathRate     = 1 << 19
 	PathLifeTime = 1 << 21
 
-	MemberMGID      = 1 << 0
 	MemberPortGID   = 1 << 1
 	MemberQKey      = 1 << 2
 	MemberMTU       = 1 << 5

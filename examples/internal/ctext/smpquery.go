@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-infiniband/ib/discover/topofile"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -33,7 +34,8 @@ func Smpquery(w io.Writer, address string, port uint8, result any, showKeys bool
 		fmt.Fprintf(w, "# Node info: %s\n", address)
 		NodeInfoTable().Print(w, &r)
 	case NodeName:
-		name := cmp.Or(r.Name, r.Description.String())
+		// As a name from a map, a description keeps its visible UTF-8.
+		name := topofile.NameMap{0: cmp.Or(r.Name, r.Description.Text())}.Name(0, "")
 		fmt.Fprintf(w, "Node Description:%s%s\n", strings.Repeat(".", max(1, 32-len(name))), name)
 	case mad.SwitchInfo:
 		fmt.Fprintf(w, "# Switch info: %s\n", address)
