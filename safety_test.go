@@ -249,3 +249,18 @@ func TestSMPGetCarriesItsPayload(t *testing.T) {
 		t.Errorf("the payload starts with %d: %v", got, err)
 	}
 }
+
+// An adapter keeps what is sent to a LID of its own, whatever the switches say.
+func TestLocalPortThatTakesALIDGetsNothingMeantForItsOwner(t *testing.T) {
+	for name, tree := range map[string]sim.FatTree{"ndr": sim.NDR(), "xdr": sim.XDR()} {
+		fab, pp := sim.Open(t, tree)
+		named := fab.Node("host3")
+		to := mad.ToGUID(named.Port(1).GUID()).WithLID(named.LID())
+		fab.Origin().Port(1).SetLID(named.LID())
+		_, confirmErr := pp.Confirm(t.Context(), mad.ClassPerf, to)
+		err := perf.New(pp).ResetAttribute(t.Context(), to, 1, new(perf.PortCounters), 1)
+		if sets := fab.Origin().Counts().Sets; sets != 0 || !errors.Is(err, mad.ErrWrongPort) || !errors.Is(confirmErr, mad.ErrWrongPort) {
+			t.Errorf("%s: %d Sets to the local port; the reset gave %v, and Confirm %v", name, sets, err, confirmErr)
+		}
+	}
+}

@@ -165,9 +165,13 @@ func (b *Batch) withSMPs(done func(usable bool)) {
 func (b *Batch) walkPlanes(to Addr, write bool, done func(error)) {
 	var reached bool
 	var first error
+	purpose := forRead
+	if write {
+		purpose = forWrite
+	}
 	var try func(planes []uint8)
 	try = func(planes []uint8) {
-		b.walk(b.localStart(planes[0]), to, write, func(_ []Hop, err error) {
+		b.walk(b.localStart(planes[0]), to, purpose, func(_ []Hop, err error) {
 			reached = reached || err == nil
 			first = cmp.Or(first, err)
 			_, unanswered := errors.AsType[*OpError](err)

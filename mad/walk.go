@@ -36,7 +36,7 @@ func (pp *PortPair) Walk(ctx context.Context, from, to Addr) (hops []Hop, err er
 		case err != nil:
 			done(nil, err)
 		case from.IsValid():
-			b.walk(from, to, false, done)
+			b.walk(from, to, forRoute, done)
 		default:
 			b.walkAnyPlane(to, done)
 		}
@@ -52,7 +52,7 @@ func (b *Batch) walkAnyPlane(to Addr, done func([]Hop, error)) {
 	var firstErr error
 	var try func(planes []uint8)
 	try = func(planes []uint8) {
-		b.walk(b.localStart(planes[0]), to, false, func(hops []Hop, err error) {
+		b.walk(b.localStart(planes[0]), to, forRoute, func(hops []Hop, err error) {
 			if len(firstHops) == 1 && errors.Is(firstErr, ErrLinkDown) && len(hops) > 1 {
 				b.pp.plane.Store(uint32(planes[0])) // the default plane is dead, and this one is not
 			}
@@ -92,17 +92,28 @@ func (b *Batch) localStart(plane uint8) Addr {
 // A walk is the state of one walk on one plane. Each step queues its reads, and
 // names the step that follows them.
 type walk struct {
-	b  *Batch
-	to Addr // it has a LID
-	// wary reads the state of each link before crossing it. That costs an SMP,
-	// and saves a timeout where the link is down.
-	wary bool
-	hops []Hop
-	done func([]Hop, error)
+	b       *Batch
+	to      Addr // it has a LID
+	purpose walkPurpose
+	hops    []Hop
+	done    func([]Hop, error)
 }
 
-func (b *Batch) walk(from, to Addr, wary bool, done func([]Hop, error)) {
-	w := &walk{b: b, to: to, wary: wary, done: done}
+type walkPurpose uint8
+
+const (
+	// forRoute wants a direct route, or the way that the tables give.
+	forRoute walkPurpose = iota
+	// forRead wants to know who gets what is sent to the LID. It first asks the
+	// start, since a port keeps what it sends to a LID of its own.
+	forRead
+	// forWrite also reads the state of each link before crossing it. That costs an
+	// SMP, and saves a timeout where the link is down.
+	forWrite
+)
+
+func (b *Batch) walk(from, to Addr, purpose walkPurpose, done func([]Hop, error)) {
+	w := &walk{b: b, to: to, purpose: purpose, done: done}
 	first := &Hop{Addr: from}
 	if !to.lid.IsUnicast() {
 		done(nil, first.Fail(to.lid, 0, errors.New("it is not a unicast LID")))
@@ -114,11 +125,17 @@ func (b *Batch) walk(from, to Addr, wary bool, done func([]Hop, error)) {
 			return
 		}
 		w.hops = []Hop{*first}
-		if from.lid == to.lid {
-			w.arriveOr(first, func(error) { w.leave() })
-		} else {
+		if purpose == forRoute && from.lid != to.lid {
 			w.leave()
+			return
 		}
+		w.arriveOr(first, func(err error) {
+			if purpose == forRoute || errors.Is(err, ErrWrongPort) {
+				w.leave()
+			} else {
+				done(w.hops, first.Fail(to.lid, 0, err))
+			}
+		})
 	})
 }
 
@@ -244,7 +261,7 @@ func (w *walk) cross(h *Hop, out uint8) {
 			}
 		})
 	}
-	if w.wary {
+	if w.purpose == forWrite {
 		w.unlessDown(h, probe)
 	} else {
 		probe()
