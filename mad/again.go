@@ -53,12 +53,11 @@ func (b *Batch) checkForSM(c *call) bool {
 		return false
 	}
 	c.smChecked = true
-	info := new(ClassPortInfo)
-	if c.Method == MethodGet && c.spec.ID == info.Spec().ID && c.key == 0 {
+	if c.getsSAInfo() && c.Key == 0 {
 		c.err = noSM(c.err)
 		return false
 	}
-	b.share(Request{To: c.To, Class: ClassSA, Attr: info}, func(err error) {
+	b.share(Request{To: c.To, Class: ClassSA, Attr: new(ClassPortInfo)}, func(err error) {
 		switch {
 		case errors.Is(err, ErrNoSM):
 			c.err, c.followed = noSM(c.err), true // the check has looked for another
@@ -68,6 +67,13 @@ func (b *Batch) checkForSM(c *call) bool {
 		b.ready.push(c)
 	})
 	return true
+}
+
+// getsSAInfo reports whether c asks for the ClassPortInfo of the subnet
+// administrator. That takes no key from the Config, so that it can tell a wrong
+// key from a missing manager.
+func (c *call) getsSAInfo() bool {
+	return c.Class == ClassSA && c.Method == MethodGet && c.spec.ID == new(ClassPortInfo).Spec().ID
 }
 
 func noSM(cause error) error { return fmt.Errorf("%w is running there: %w", ErrNoSM, cause) }

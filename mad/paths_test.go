@@ -173,3 +173,19 @@ func TestObserver(t *testing.T) {
 		}
 	})
 }
+
+func TestSilentSAIsFoundOutDespiteItsClassKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := classicHost()
+		h.answer = (*exchange).timeOut
+		pp := h.open(t, mad.Config{ClassKeys: map[mad.Class]mad.KeyTable{mad.ClassSA: {Default: 7}}})
+		_, err := pp.Resolve(t.Context(), mad.ToGUID(0xbbb))
+		wantErr(t, err, "no subnet manager", mad.ErrNoSM)
+		sent := h.take()
+		const keyOffset = 36
+		first, last := sent[0].Data[keyOffset:], sent[len(sent)-1].Data[keyOffset:]
+		if a, b := binary.BigEndian.Uint64(first), binary.BigEndian.Uint64(last); a != 7 || b != 0 {
+			t.Errorf("the query has the key %d, and the check %d", a, b)
+		}
+	})
+}

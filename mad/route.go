@@ -79,7 +79,10 @@ func (pp *PortPair) routeGMP(c *call) error {
 		return err
 	}
 	c.withGRH = c.withGRH || pp.needsGRH.Load()
-	keys := pp.classKeys(c.Class)
+	var keys KeyTable
+	if !c.getsSAInfo() {
+		keys = pp.classKeys(c.Class)
+	}
 	c.needsGUID = c.withGRH || c.Key == 0 && len(keys.Ports) > 0
 	hint, err := pp.hint(c)
 	if err != nil {
