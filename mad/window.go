@@ -155,7 +155,7 @@ func (w *window) observe(c *call) {
 	}
 }
 
-// drain removes every waiting call and passes it to f.
+// drain removes every waiting call and passes it to f. None may be in flight.
 func (w *window) drain(f func(*call)) {
 	w.head = nil
 	for _, d := range w.dests {
@@ -163,4 +163,5 @@ func (w *window) drain(f func(*call)) {
 			f(c)
 		}
 	}
+	clear(w.dests)
 }
