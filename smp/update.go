@@ -111,8 +111,11 @@ func (c *Client) readBack(ctx context.Context, d *draft, into *mad.Raw) bool {
 
 // shows reports whether the attribute, as it is now, has every change that was sent.
 func (d *draft) shows(sent, now []byte) bool {
-	if _, isPort := d.attr.(*mad.PortInfo); isPort {
+	switch d.attr.(type) {
+	case *mad.PortInfo:
 		now = enabledAsPolling(d.read, now)
+	case *mad.SwitchInfo:
+		now = clearedAsSet(now)
 	}
 	described, ok := d.attr.(interface{ Layout() []mad.Field })
 	if !ok {
@@ -127,6 +130,17 @@ func (d *draft) shows(sent, now []byte) bool {
 		}
 	}
 	return true
+}
+
+// clearedAsSet returns a SwitchInfo with the opposite PortStateChange, since a Set
+// of true shows as false.
+func clearedAsSet(now []byte) []byte {
+	var info mad.SwitchInfo
+	info.Decode(now)
+	info.PortStateChange = !info.PortStateChange
+	now = slices.Clone(now)
+	info.Encode(now)
+	return now
 }
 
 // sameBits compares the width bits from bit offset on.

@@ -148,3 +148,19 @@ func TestPortOfAStaleAddressIsNotAnothers(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestLostClearingOfPortStateChange(t *testing.T) {
+	for want, rule := range map[error]sim.Rule{nil: {DropReply: true}, mad.ErrOutcomeUnknown: {Drop: true}} {
+		fab, c := open(t, sim.NDR())
+		fab.Node("leaf1").EditSwitchInfo(func(s *mad.SwitchInfo) { s.PortStateChange = true })
+		rule.Method = mad.MethodSet
+		fab.Inject(rule)
+		got, err := smp.Update(t.Context(), c, lidOf(fab, "leaf1"), 0, func(s *mad.SwitchInfo) error {
+			s.PortStateChange = true
+			return nil
+		})
+		if !errors.Is(err, want) || got.PortStateChange {
+			t.Errorf("PortStateChange is %v, with the error %v and not %v", got.PortStateChange, err, want)
+		}
+	}
+}
