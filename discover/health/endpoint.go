@@ -132,7 +132,8 @@ func (e *endpoint) judge(j *bulk.Job, sum perf.Counters) {
 	switch {
 	case e.Reset != 0 || e.before != nil && e.before.doubted:
 	case e.before != nil && !e.before.sum.Time.IsZero():
-		j.Trusted = follows(&sum, &e.before.sum, e.capacity())
+		// A swap may show only at the other node, which must be read too.
+		j.Trusted = (e.fresh || !e.narrowed) && follows(&sum, &e.before.sum, e.capacity())
 	default:
 		j.Trusted = e.fresh && follows(&sum, new(perf.Counters), 0)
 	}
@@ -149,7 +150,8 @@ func (e *endpoint) capacity() float64 {
 
 // follows reports whether a reading is the dull sequel of an earlier one: nothing
 // fell, no error was counted, and traffic grew by no more than the links carry.
-// When two nodes swap LIDs, one of their readings fails this.
+// When two nodes swap LIDs, one of their readings fails this, unless their counts
+// differ by less than each has counted since.
 func follows(now, before *perf.Counters, bytesPerSecond float64) bool {
 	delta := now.Since(*before)
 	if delta.Reset != 0 {
@@ -218,6 +220,9 @@ func (e *endpoint) settle(j *bulk.Job) []discover.Hole {
 		if err := j.Missed(part); err != nil {
 			holes = append(holes, hole(e.readings[part].Port, "counters", err))
 		}
+	}
+	if len(holes) == len(e.readings) {
+		e.node.Total = nil // with no port read, the LID has not been confirmed
 	}
 	if len(holes) > 0 && e.ctx.Err() == nil {
 		e.now.agent = perf.Agent{} // the node may have restarted with new firmware

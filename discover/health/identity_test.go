@@ -208,3 +208,40 @@ func TestCheckDoesNotTrustStoredRoutes(t *testing.T) {
 		}
 	}
 }
+
+func TestSwapWithANodeThatIsNotSweptIsNoticed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fab, pp := sim.Open(t, sim.NDR())
+		idle, busy := fab.Node("host2"), fab.Node("host3")
+		busy.Port(1).SetCounter(perf.RcvBytes, 4000)
+		f, s := scan(t, pp), health.NewSweeper(pp)
+		opts := &health.SweepOptions{Nodes: func(n *discover.Node) bool { return n.GUID == idle.GUID() }}
+		mustSweep(t, s, f, opts)
+		time.Sleep(time.Minute)
+		swapLIDs(fab, idle, busy)
+		if r, err := s.Sweep(t.Context(), f, opts); !errors.Is(err, mad.ErrWrongPort) || len(r.Nodes) != 0 {
+			t.Errorf("%d nodes were read: %v", len(r.Nodes), err)
+		}
+	})
+}
+
+func TestTotalOfAnotherSwitchIsNotKept(t *testing.T) {
+	fab, pp := sim.Open(t, sim.NDR())
+	named, other := fab.Node("leaf1"), fab.Node("spine0")
+	other.Port(1).SetCounter(perf.SymbolErrors, 9)
+	f, lid := scan(t, pp), named.LID()
+	named.Port(0).SetLID(other.LID())
+	other.Port(0).SetLID(lid)
+	fab.Reroute()
+	const portSelect = 1
+	fab.Inject(sim.Rule{Node: other, Class: mad.ClassPerf, Drop: true, Match: func(m mad.Message) bool {
+		return m.Header().AttrID != new(mad.ClassPortInfo).Spec().ID && m.Data()[portSelect] != perf.AllPorts
+	}})
+	thresholds := health.Thresholds{Limits: map[perf.Counter]uint64{perf.SymbolErrors: 0}}
+	r, err := health.NewSweeper(pp).Sweep(t.Context(), f, &health.SweepOptions{
+		Screen: &thresholds, Nodes: func(n *discover.Node) bool { return n.GUID == named.GUID() },
+	})
+	if !errors.Is(err, mad.ErrPartial) || len(r.Nodes) != 0 {
+		t.Errorf("%d nodes were read: %v", len(r.Nodes), err)
+	}
+}

@@ -69,8 +69,9 @@ func isFresh(f *discover.Fabric) bool { return f.Scanned() && time.Since(f.Time)
 // counts only once its LID is confirmed to lead to its GUID, unless it is dull:
 // all zero just after a scan, or since the last sweep with no count that fell,
 // no new error, and no more traffic than its links carry. If any LID turns out to
-// have moved, or a node falls silent, the dull readings are confirmed too. A LID
-// that leads elsewhere is a hole that matches [mad.ErrWrongPort]: scan again.
+// have moved, or a node falls silent, the dull readings are confirmed too, as they
+// are if nodes are left out and f is no scan of the last minute. A LID that leads
+// elsewhere is a hole that matches [mad.ErrWrongPort]: scan again.
 func (s *Sweeper) Sweep(ctx context.Context, f *discover.Fabric, opts *SweepOptions) (*Result, error) {
 	sw := &sweep{ctx: ctx, fresh: isFresh(f)}
 	if opts != nil {
@@ -107,6 +108,8 @@ type sweep struct {
 	SweepOptions
 	ctx   context.Context
 	fresh bool // the fabric has just been scanned
+	// narrowed is set if some of the fabric's nodes are left out.
+	narrowed bool
 
 	nodes     []NodeReadings
 	endpoints []*endpoint
@@ -137,6 +140,7 @@ func (sw *sweep) plan(f *discover.Fabric, known map[PortID]*memory) {
 	sw.nodes = make([]NodeReadings, 0, f.Len()) // never moves, so endpoints can point into it
 	for n := range f.Nodes() {
 		if sw.Nodes != nil && !sw.Nodes(n) {
+			sw.narrowed = true
 			continue
 		}
 		sw.nodes = append(sw.nodes, NodeReadings{Node: n, Ports: blankReadings(n)})
