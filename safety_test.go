@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -263,4 +265,19 @@ func TestLocalPortThatTakesALIDGetsNothingMeantForItsOwner(t *testing.T) {
 			t.Errorf("%s: %d Sets to the local port; the reset gave %v, and Confirm %v", name, sets, err, confirmErr)
 		}
 	}
+}
+
+// The subnet administrator's word is the weaker check, and no answer to slowness.
+func TestSlowLocalFirmwareStillConfirmsByTheTables(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fab, err := sim.New(sim.NDR(), &sim.Options{RealTime: true})
+		succeeds(t, err)
+		t.Cleanup(fab.Close)
+		pp, named := fab.Origin().Open(t, nil), fab.Node("host3")
+		fab.Inject(sim.Rule{Node: fab.Origin(), Class: mad.ClassSubn, Delay: 2 * time.Second, Limit: 1})
+		_, err = pp.Confirm(t.Context(), mad.ClassPerf, mad.ToGUID(named.Port(1).GUID()).WithLID(named.LID()))
+		if err != nil || named.Counts().MADs == 0 {
+			t.Errorf("the port got %d MADs: %v", named.Counts().MADs, err)
+		}
+	})
 }

@@ -153,7 +153,8 @@ func (b *Batch) withSMPs(done func(usable bool)) {
 		done(b.pp.smiErr == nil && !b.keyRefused)
 		return
 	}
-	b.share(Request{To: ToPath(Path{}).OnPlane(b.pp.Plane()), Attr: new(NodeInfo), Attempts: 1}, func(err error) {
+	local := ToPath(Path{}).OnPlane(b.pp.Plane())
+	b.share(Request{To: local, Attr: new(NodeInfo), Attempts: 1, Timeout: b.pp.cfg.patience()}, func(err error) {
 		b.keyChecked, b.keyRefused = true, errors.Is(err, ErrTimeout) || errors.Is(err, ErrLocalRefusal)
 		done(!b.keyRefused)
 	})
