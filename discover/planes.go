@@ -16,8 +16,9 @@ func (f *Fabric) Planes() []uint8 { return slices.Clone(f.planes) }
 // Plane returns the plane of a switch that is in only one, from 1. It is 0 for a
 // switch that carries several planes or none, and for any other node.
 //
-// No attribute that a scan reads states it. A switch is in the plane of most
-// of the host ports cabled to it, or else of most of its neighbors.
+// No attribute that a scan reads states it. Unless [Fabric.WithPlanes] says otherwise,
+// a switch is in the plane of most of the host ports cabled to it, or else of most of
+// its neighbors.
 func (n *Node) Plane() uint8 { return n.plane }
 
 // Planarized reports whether n is an adapter whose ports are the planes of
@@ -107,8 +108,8 @@ func (f *Fabric) assignPlanes() {
 	slices.Sort(f.planes)
 }
 
-// inferPlanes spreads plane numbers from the hosts to the switches, one tier
-// at a time. It goes by majority, so that a swapped cable shows as a link
+// inferPlanes spreads plane numbers from the hosts, and the switches that state
+// theirs, one tier at a time. It goes by majority, so that a swapped cable shows as a link
 // between two planes and does not relabel a switch.
 func (f *Fabric) inferPlanes() {
 	var tier []*Node
@@ -118,13 +119,16 @@ func (f *Fabric) inferPlanes() {
 			for p := range n.Ports() {
 				p.plane, p.planes = p.Number, n.Info.NumPorts
 			}
+		} else if stated := n.statedPlanes(); stated != nil {
+			tier = append(tier, n)
+			n.takeStatedPlanes(stated)
 		}
 	}
 	for len(tier) > 0 {
 		tier = spreadPlanes(tier)
 	}
 	for p := range f.Ports() {
-		if p.plane != 0 && p.withinSystem() && p.Node.plane != p.Peer.Node.plane {
+		if p.plane != 0 && p.StatedPlane == nil && p.withinSystem() && p.Node.plane != p.Peer.Node.plane {
 			p.plane = 0
 		}
 	}

@@ -38,6 +38,10 @@ type Port struct {
 	// Mlnx is the vendor's extended PortInfo, or nil. A scan reads it only
 	// where it is needed to tell FDR10 from QDR.
 	Mlnx *mad.MlnxExtPortInfo
+
+	// StatedPlane is the plane that a switch has stated for the port, where 0 is
+	// none. It is nil if the switch was not asked; see [Fabric.WithPlanes].
+	StatedPlane *uint8
 }
 
 // A PortID identifies a port, and stays the same from one scan to the next.

@@ -27,6 +27,31 @@ type LinkResult struct {
 	Coverage
 }
 
+// Planes returns the planes that switches have stated for their ports, for
+// [discover.Fabric.WithPlanes]. It leaves out a switch that states none, or of which a
+// linked port was not read.
+func (r *LinkResult) Planes() map[PortID]uint8 {
+	planes, planarized := map[PortID]uint8{}, map[*discover.Node]bool{}
+	for i := range r.Readings {
+		if reading := &r.Readings[i]; reading.Node.IsSwitch() {
+			planes[reading.ID()] = reading.Link.Plane
+			planarized[reading.Node] = planarized[reading.Node] || reading.Link.Plane != 0
+		}
+	}
+	for n, keep := range planarized {
+		for p := range n.Ports() {
+			_, read := planes[p.ID()]
+			keep = keep && (read || p.Peer == nil || p.Peer.Node.IsAggregation())
+		}
+		for p := range n.Ports() {
+			if !keep {
+				delete(planes, p.ID())
+			}
+		}
+	}
+	return planes
+}
+
 // Ends yields the two ends of each link, and of each cable that has no link, once.
 // The second is nil if it was not read or is not known. A plane of a host that is
 // down is paired with the port at which the other planes put it.

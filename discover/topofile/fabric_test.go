@@ -93,6 +93,7 @@ type flatPort struct {
 	Known  discover.Known
 	Info   mad.PortInfo
 	Mlnx   *mad.MlnxExtPortInfo
+	Plane  *uint8
 }
 
 func portID(p *discover.Port) string {
@@ -130,7 +131,7 @@ func flatten(f *discover.Fabric) flatFabric {
 	for n := range f.Nodes() {
 		node := flatNode{n.Known, n.RawDescription(), n.Path.String(), n.Info, n.SwitchInfo, nil}
 		for p := range n.Ports() {
-			node.Ports = append(node.Ports, flatPort{p.Number, p.GUID, portID(p.Peer), p.Known, p.Info, p.Mlnx})
+			node.Ports = append(node.Ports, flatPort{p.Number, p.GUID, portID(p.Peer), p.Known, p.Info, p.Mlnx, p.StatedPlane})
 		}
 		flat.Nodes = append(flat.Nodes, node)
 	}

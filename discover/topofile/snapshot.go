@@ -48,6 +48,7 @@ type storedPort struct {
 	Known    []string    `json:"known,omitempty"`
 	PortInfo storedBytes `json:"port_info"`
 	Mlnx     storedBytes `json:"mlnx_ext_port_info,omitempty"`
+	Plane    *uint8      `json:"stated_plane,omitempty"`
 }
 
 type storedRef struct {
@@ -205,7 +206,7 @@ func storeNode(n *discover.Node) *storedNode {
 func storePort(p *discover.Port) *storedPort {
 	s := &storedPort{
 		Number: p.Number, GUID: storedGUID(p.GUID), Peer: refTo(p.Peer),
-		Known: storeKnown(p.Known), PortInfo: encode(withoutKey(p.Info)),
+		Known: storeKnown(p.Known), PortInfo: encode(withoutKey(p.Info)), Plane: p.StatedPlane,
 	}
 	s.LID, s.Rate = summarize(p)
 	if p.Mlnx != nil {

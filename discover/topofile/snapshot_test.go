@@ -61,6 +61,7 @@ func randomFabric(seed uint64) *discover.Fabric {
 			if rng.IntN(2) == 0 {
 				p.Mlnx = new(mad.MlnxExtPortInfo)
 				p.Mlnx.Decode(bytes(64))
+				p.StatedPlane = new(bytes(1)[0] % 6)
 			}
 			ports = append(ports, p)
 		}
@@ -114,7 +115,7 @@ func TestSnapshotCoversTheGraph(t *testing.T) {
 		reflect.TypeFor[discover.Hole]():      4,
 		reflect.TypeFor[discover.Duplicate](): 3,
 		reflect.TypeFor[discover.Node]():      7,
-		reflect.TypeFor[discover.Port]():      7,
+		reflect.TypeFor[discover.Port]():      8,
 	} {
 		fields := slices.DeleteFunc(reflect.VisibleFields(typ), func(f reflect.StructField) bool { return !f.IsExported() })
 		if len(fields) != want {

@@ -235,6 +235,7 @@ func (r *snapshotReader) port(n *discover.Node, s *storedPort) error {
 		return err
 	}
 	p.GUID, p.Known, p.Info.MKey = umad.GUID(s.GUID), r.known(p, s.Known), 0
+	p.StatedPlane = s.Plane
 	r.summaries = append(r.summaries, summary{p, s.LID, s.Rate})
 	if s.Peer != nil {
 		r.links[p], r.linked = *s.Peer, append(r.linked, p)

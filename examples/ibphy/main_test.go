@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-infiniband/ib/discover/sim"
 	"github.com/go-infiniband/ib/examples/internal/cli/clitest"
+	"github.com/go-infiniband/ib/internal/testenv"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/mad/mlx"
 	"github.com/go-infiniband/ib/mad/mlx/reg"
@@ -99,6 +100,12 @@ func TestVendorKeys(t *testing.T) {
 	clitest.Expect(t, clitest.On(t, fab.Host(), run, "ibphy --vskey 7"), 0)
 	fab, folder := clitest.WithKeys(t)
 	clitest.Expect(t, clitest.On(t, fab.Host(), run, "ibphy --m_key_dir "+folder), 0, "links: 48")
+}
+
+func TestOnIbsimNothingIsChecked(t *testing.T) {
+	f := testenv.StartSubnet(t, testenv.FatTree{Leaves: 3, Spines: 2, HostsPerLeaf: 2}.String())
+	got := clitest.Run(t, run, "ibphy --skip-sl --sim ibsim:"+f.Name)
+	clitest.Expect(t, got, 3, "and 10 more: no answer to the vendor's MADs", "links: 0, with faults: 0 (incomplete)")
 }
 
 func TestNothingCheckedIsNoSuccess(t *testing.T) {

@@ -105,6 +105,8 @@ var planeChecks = slices.Concat(same(
 	{line: "ibtracert {host1} {host3}", oursOnly: true, prints: "{guid host3}"},
 	{line: "ibtracert -m 0xc000 {host1} {host3}", oursOnly: true, prints: "To ca"},
 	{line: "smpquery --plane 4 nodedesc {leaf1/U4}", oursOnly: true, prints: "/U4"},
+	{line: "ibphy {host3}", oursOnly: true, prints: "all planes together"},
+	{line: "ibchassis {leaf1}", oursOnly: true, prints: "Fan 1"},
 	{line: "checkfabric", oursOnly: true, status: 1, prints: "leaf1"},
 	{line: "directroute {host3}", oursOnly: true, prints: "host3 mlx5_0"},
 	{line: "firmware", oursOnly: true, prints: "host3 mlx5_0"},
