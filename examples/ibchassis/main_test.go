@@ -38,7 +38,7 @@ func TestWithoutASubnetManager(t *testing.T) {
 	fab.Node("leaf0").Port(0).SetLID(0)
 	fab.Node("host1").Hang() // a neighbor, which is not asked about
 	got := clitest.On(t, fab.Host(), run, "ibchassis -t 50 -D 0,1")
-	clitest.Expect(t, got, 0, "1.0.0", "28.0 °C", "not checked: serial and part numbers of leaf0: it was read by direct route")
+	clitest.Expect(t, got, 0, "1.0.0", "28.0 °C", "not checked: serial and part numbers of leaf0 (0x0002c90300800000): it was read by direct route")
 	clitest.Expect(t, clitest.On(t, fab.Host(), run, "ibchassis -t 50"), 3, "nodes: 7, with faults: 0 (incomplete)")
 }
 

@@ -97,7 +97,12 @@ func faults(r *health.LinkReading, maxBER float64) (found []string) {
 	if ber := l.BER(); ber.Rate > maxBER {
 		found = append(found, fmt.Sprintf("errors reach packets at a rate of %v, above %v", ber, maxBER))
 	}
-	for _, alarm := range l.Module.Alarms() {
+	module := l.Module
+	if module != nil && l.State != 0 && !l.IsUp() {
+		module = new(*module)
+		module.RxDBm = mlx.Gauge{} // the darkness is no second fault
+	}
+	for _, alarm := range module.Alarms() {
 		if !idle || !alarm.Low {
 			found = append(found, "the module's "+alarm.String())
 		}

@@ -50,6 +50,9 @@ func TestWorstComesFirst(t *testing.T) {
 		"links: 48, with faults: 3",
 	}
 	clitest.Expect(t, got, 1, faults...)
+	if n := strings.Count(got.Stdout, "\n  ! "); n != 4 {
+		t.Errorf("%d lines of faults, where the two ends of the cut have one each:\n%s", n, got.Stdout)
+	}
 	for i := 1; i < len(faults); i++ {
 		if strings.Index(got.Stdout, faults[i-1]) > strings.Index(got.Stdout, faults[i]) {
 			t.Errorf("%q comes too early", faults[i])
@@ -96,7 +99,7 @@ func TestVendorKeys(t *testing.T) {
 	fab.Inject(sim.Rule{Node: fab.Node("host2"), Class: mlx.Class, Drop: true, Match: func(m mad.Message) bool {
 		return binary.BigEndian.Uint64(m[24:]) != 7
 	}})
-	clitest.Expect(t, clitest.On(t, fab.Host(), run, "ibphy"), 3, "not checked: physical layer of host2 mlx5_0: no answer", "--vskey")
+	clitest.Expect(t, clitest.On(t, fab.Host(), run, "ibphy"), 3, "not checked: physical layer of host2 mlx5_0 (0x0002c90300100004): no answer", "--vskey")
 	clitest.Expect(t, clitest.On(t, fab.Host(), run, "ibphy --vskey 7"), 0)
 	fab, folder := clitest.WithKeys(t)
 	clitest.Expect(t, clitest.On(t, fab.Host(), run, "ibphy --m_key_dir "+folder), 0, "links: 48")
@@ -113,5 +116,5 @@ func TestNothingCheckedIsNoSuccess(t *testing.T) {
 	for n := range fab.Nodes() {
 		n.SetFirmware(sim.Firmware{NoBlocks: true})
 	}
-	clitest.Expect(t, clitest.On(t, fab.Host(), run, "ibphy"), 255, "leaf0 and 7 more", "nothing could be checked")
+	clitest.Expect(t, clitest.On(t, fab.Host(), run, "ibphy"), 255, "and 7 more", "nothing could be checked")
 }

@@ -74,7 +74,8 @@ func (a *App) PrintUnchecked(w io.Writer, unchecked []discover.Hole) {
 		}
 	}
 	for _, c := range causes[:min(len(causes), mostLines)] {
-		where := a.NodeName(nodes[c][0])
+		first := nodes[c][0]
+		where := fmt.Sprintf("%s (%v)", a.NodeName(first), first.GUID)
 		if more := len(nodes[c]) - 1; more > 0 {
 			where = fmt.Sprintf("%s and %d more", where, more)
 		}
