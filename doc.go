@@ -25,7 +25,7 @@
 //   - [github.com/go-infiniband/ib/sa]: subnet administration, multicast and events.
 //   - [github.com/go-infiniband/ib/mad/perf]: port counters.
 //   - [github.com/go-infiniband/ib/mad/cc]: congestion control.
-//   - [github.com/go-infiniband/ib/mad/mlx]: the Mellanox vendor class.
+//   - [github.com/go-infiniband/ib/mad/mlx]: the Mellanox vendor class, with error rates, modules and sensors.
 //   - [github.com/go-infiniband/ib/mad/ping]: ibping and ibsysstat.
 //
 // # Foundations

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/umad"
@@ -26,10 +27,10 @@ type LFT struct {
 func (t *LFT) Top() umad.LID { return umad.LID(max(len(t.Ports), 1) - 1) }
 
 // Port returns the entry for a LID, which is [NoPort] above the top, and whether
-// it is known.
+// it is known. Of a table that is wholly unread, not even the top is.
 func (t *LFT) Port(lid umad.LID) (port uint8, known bool) {
 	if int(lid) >= len(t.Ports) {
-		return NoPort, true
+		return NoPort, !slices.Contains(t.Unread, LIDRange{0, t.Top()})
 	}
 	port = t.Ports[lid]
 	return port, port != NoPort || !anyContains(t.Unread, lid)

@@ -78,6 +78,9 @@ func TestSilentSwitchIsGivenUp(t *testing.T) {
 	if diff := cmp.Diff([]smp.LIDRange{{First: 0, Last: 20000}}, tables[1].Unread); diff != "" || err == nil {
 		t.Errorf("%v: %s", err, diff)
 	}
+	if _, known := tables[1].Port(20001); known {
+		t.Error("a silent switch is known to have no entry above its old top")
+	}
 	if lost := fab.Counts().Timeouts; lost > 5*mad.DefaultAttempts || tables[0].Unread != nil || tables[0].Ports[20000] != 1 {
 		t.Errorf("%d timeouts; the other table lacks %v", lost, tables[0].Unread)
 	}

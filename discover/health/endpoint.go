@@ -33,7 +33,13 @@ type memory struct {
 	sum perf.Counters
 	// doubted is set if the endpoint's last readings could not be confirmed.
 	doubted bool
+	// checked is when its LID was last confirmed, or vouched for by a scan.
+	checked time.Time
 }
+
+// trustFor bounds how long dull readings go unconfirmed, since two busy nodes can
+// swap LIDs without a sign.
+const trustFor = 5 * time.Minute
 
 // job returns the job that reads e. It starts out trusted, and is trusted again
 // at its end only if it may have been and the readings give no cause for doubt.
@@ -133,9 +139,15 @@ func (e *endpoint) judge(j *bulk.Job, sum perf.Counters) {
 	case e.Reset != 0 || e.before != nil && e.before.doubted:
 	case e.before != nil && !e.before.sum.Time.IsZero():
 		// A swap may show only at the other node, which must be read too.
-		j.Trusted = (e.fresh || !e.narrowed) && follows(&sum, &e.before.sum, e.capacity())
+		recent := !e.narrowed && time.Since(e.before.checked) < trustFor
+		j.Trusted = (e.fresh || recent) && follows(&sum, &e.before.sum, e.capacity())
 	default:
 		j.Trusted = e.fresh && follows(&sum, new(perf.Counters), 0)
+	}
+	if j.Trusted && !e.fresh {
+		e.now.checked = e.before.checked
+	} else {
+		e.now.checked = time.Now() // a failed confirmation wipes the memory
 	}
 }
 

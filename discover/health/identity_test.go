@@ -79,6 +79,23 @@ func TestTakenOverLIDIsNoticedByTheSilenceOfTheOld(t *testing.T) {
 	})
 }
 
+func TestSwapWithoutASignIsFoundWithinMinutes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fab, pp := sim.Open(t, sim.NDR())
+		f, s := scan(t, pp), health.NewSweeper(pp)
+		mustSweep(t, s, f, nil)
+		swapLIDs(fab, fab.Node("host2"), fab.Node("host3"))
+		var err error
+		for minute := 0; minute < 6 && err == nil; minute++ {
+			time.Sleep(time.Minute)
+			_, err = s.Sweep(t.Context(), f, nil)
+		}
+		if !errors.Is(err, mad.ErrWrongPort) {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
 func TestOnlyAFreshScanVouchesForCleanPorts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fab, pp := sim.Open(t, sim.NDR())

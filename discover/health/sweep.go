@@ -69,9 +69,10 @@ func isFresh(f *discover.Fabric) bool { return f.Scanned() && time.Since(f.Time)
 // counts only once its LID is confirmed to lead to its GUID, unless it is dull:
 // all zero just after a scan, or since the last sweep with no count that fell,
 // no new error, and no more traffic than its links carry. If any LID turns out to
-// have moved, or a node falls silent, the dull readings are confirmed too, as they
-// are if nodes are left out and f is no scan of the last minute. A LID that leads
-// elsewhere is a hole that matches [mad.ErrWrongPort]: scan again.
+// have moved, or a node falls silent, the dull readings are confirmed too. Unless f
+// is a scan of the last minute, they are also confirmed every five minutes, and
+// always if nodes are left out. A LID that leads elsewhere is a hole that matches
+// [mad.ErrWrongPort]: scan again.
 func (s *Sweeper) Sweep(ctx context.Context, f *discover.Fabric, opts *SweepOptions) (*Result, error) {
 	sw := &sweep{ctx: ctx, fresh: isFresh(f)}
 	if opts != nil {
