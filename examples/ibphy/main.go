@@ -38,6 +38,7 @@ func run(ctx context.Context, app *cli.App) error {
 		return err
 	}
 	app.Config.NeedSMI = true
+	app.Config.GMPWindow = 2 * mad.DefaultGMPWindow // a port takes a dozen reads; a node still gets 4 at once
 	pp, err := mad.Open(&app.Config)
 	if err != nil {
 		return err
@@ -95,6 +96,7 @@ func run(ctx context.Context, app *cli.App) error {
 		}
 	}
 
+	app.Compact = target == nil // indented, a whole fabric takes 5 kB a port
 	err = app.Print(r, func(w io.Writer) {
 		if target != nil && len(r.Links) == 1 {
 			printLink(w, r.Links[0])

@@ -250,16 +250,19 @@ func (r *relay) mendPathQuery(m []byte) {
 }
 
 func (r *relay) fromHost(d *device) {
+	var wanted []umad.Packet
 	for packets := make([]umad.Packet, batchSize); ; {
 		n, err := d.conn.Recv(packets)
 		if err != nil {
 			return
 		}
+		wanted = wanted[:0]
 		for _, p := range packets[:n] {
 			if len(p.Data) >= mad.HeaderSize && (!p.TimedOut && !wire.IsResponse(p.Data) || r.restoreTID(d, p.Data)) {
-				r.toClient(p)
+				wanted = append(wanted, p)
 			}
 		}
+		r.toClient(wanted...)
 	}
 }
 
@@ -273,11 +276,28 @@ func (r *relay) restoreTID(d *device, m []byte) bool {
 	return ok
 }
 
-// toClient ignores errors, which mean that the client has left.
-func (r *relay) toClient(p umad.Packet) {
+// toClient sends up to batchSize packets, in few system calls. It ignores errors,
+// which mean that the client has left.
+func (r *relay) toClient(packets ...umad.Packet) {
 	r.sendMu.Lock()
 	defer r.sendMu.Unlock()
-	datagram, local := &r.out.packets[0], umad.Address{LID: r.smi.LID, QP: wire.QP(p.Data[wire.ClassOffset])}
+	n := 0
+	for _, p := range packets {
+		r.fill(&r.out.packets[n], p)
+		n++
+		if len(p.Data) > umad.MADSize && r.extended {
+			if _, err := r.out.write(n); err == nil {
+				_ = writeRest(r.out, p.Data)
+			}
+			n = 0
+		}
+	}
+	_, _ = r.out.write(n)
+}
+
+// fill puts p, or the start of a long message, in a datagram for the client.
+func (r *relay) fill(datagram *packet, p umad.Packet) {
+	local := umad.Address{LID: r.smi.LID, QP: wire.QP(p.Data[wire.ClassOffset])}
 	if p.TimedOut {
 		datagram.fill(p.Addr, local, p.Data) // ibsim returns the request
 		datagram.setLength(umad.MADSize)
@@ -290,8 +310,5 @@ func (r *relay) toClient(p umad.Packet) {
 		datagram.setLength(len(p.Data))
 	} else if long {
 		datagram.mad()[wire.RMPPVersionOffset] = 0 // how ibsim's clients see a message that was cut
-	}
-	if _, err := r.out.write(1); err == nil && long && r.extended {
-		_ = writeRest(r.out, p.Data)
 	}
 }

@@ -44,6 +44,9 @@ type App struct {
 	// in doubt. Set it before [App.Target] or [App.LIDTarget].
 	Writes bool
 
+	// Compact leaves the indentation out of JSON that only programs will read.
+	Compact bool
+
 	// The remaining fields are set by [App.Parse].
 
 	// Config is for mad.Open. Its Host is the simulated one after --sim.

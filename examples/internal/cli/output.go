@@ -19,7 +19,9 @@ func (a *App) Print(value any, write func(w io.Writer)) error {
 		return nil
 	}
 	encoder := json.NewEncoder(a.Stdout)
-	encoder.SetIndent("", "  ")
+	if !a.Compact {
+		encoder.SetIndent("", "  ")
+	}
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
 }
