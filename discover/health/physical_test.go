@@ -154,13 +154,13 @@ func TestWhatIsPassedOverIsNoHole(t *testing.T) {
 	}
 }
 
-func TestSilentFabricIsQuicklyNotChecked(t *testing.T) {
+func TestSilentNodesAreWaitedForSideBySide(t *testing.T) {
 	inRealTime(t, sim.FatTree{Leaves: 16, Spines: 8, HostsPerLeaf: 32}, func(t *testing.T, fab *sim.Fabric, pp *mad.PortPair) {
 		f, start := scan(t, pp), time.Now()
 		fab.Inject(sim.Rule{Class: mlx.Class, Drop: true})
 		r, err := health.NewSweeper(pp).Links(t.Context(), f, nil)
 		t.Logf("%d nodes in %v", f.Len(), time.Since(start))
-		if took := time.Since(start); err != nil || len(r.Unchecked) < f.Len()-1 || took > 2*time.Second {
+		if took := time.Since(start); err != nil || len(r.Unchecked) < f.Len()-1 || took > 10*time.Second {
 			t.Errorf("%d of %d nodes in %v: %v", len(r.Unchecked), f.Len(), took, err)
 		}
 	})

@@ -98,7 +98,7 @@ func await[T any](ctx context.Context, c *Client, to mad.Addr, start func(Batch,
 // that is only a direct route needs no subnet manager. One with a GUID is confirmed.
 //
 // The error matches [errors.ErrUnsupported] if the node refuses both queries, or is
-// [ErrUnanswered]. Learning that takes less than half of [mad.Config.Timeout] for each.
+// [ErrUnanswered], which takes all the attempts of each.
 func (c *Client) Agent(ctx context.Context, to mad.Addr) (Agent, error) {
 	return await(ctx, c, to, func(b Batch, done func(Agent, error)) {
 		bySMP := func(a Agent) {
@@ -168,30 +168,38 @@ func (a Agent) unless(err error) (Agent, error) {
 func (b Batch) askClass(to mad.Addr, done func(Agent)) {
 	info := new(ExtendedGeneralInfo)
 	standard := mad.Request{To: to, Class: mad.ClassPerf, Attr: new(mad.ClassPortInfo)}
-	b.query(mad.Request{To: to, Attr: info}, standard, func(err error) {
+	b.query(mad.Request{To: to, Attr: info}, standard, patient, func(err error) {
 		done(Agent{Addr: to, deviceID: info.DeviceID, class: err == nil, blocks: info.Registers, classErr: err})
 	})
 }
 
 func (b Batch) askSMP(a Agent, done func(Agent, error)) {
-	b.smpCapabilities(a.Addr, func(caps *SMPCapabilities, err error) {
+	b.smpCapabilities(a.Addr, patient, func(caps *SMPCapabilities, err error) {
 		a.smp, a.smpRegisters = err == nil, caps.Registers
 		done(a.unless(err))
 	})
 }
 
-func (b Batch) smpCapabilities(to mad.Addr, done func(*SMPCapabilities, error)) {
+func (b Batch) smpCapabilities(to mad.Addr, wait patience, done func(*SMPCapabilities, error)) {
 	caps := new(SMPCapabilities)
 	ask := mad.Request{To: to, Attr: caps, Modifier: SMPCapabilitiesModifier}
-	b.query(ask, mad.Request{To: to, Attr: new(mad.NodeInfo)}, func(err error) { done(caps, err) })
+	b.query(ask, mad.Request{To: to, Attr: new(mad.NodeInfo)}, wait, func(err error) { done(caps, err) })
 }
+
+// A patience says how long a query waits for a node that is quick to answer
+// standard MADs. Firmware may take far longer over the vendor's.
+type patience bool
+
+const (
+	patient patience = true  // as long as any request
+	brief   patience = false // an eighth of that, where the answer is only a note
+)
 
 // query sends a query of capabilities, to which sound nodes may be silent.
 //
 // It waits only briefly at first. Then a standard request shows whether the node is
-// there, and whether it is quick. A quick node has the query's other attempts in an
-// eighth of the usual time, and a slow one gets the usual patience.
-func (b Batch) query(ask, standard mad.Request, done func(error)) {
+// there, and whether it is quick, before the query is sent again.
+func (b Batch) query(ask, standard mad.Request, wait patience, done func(error)) {
 	pp := b.PortPair()
 	within := func(req mad.Request, attempts int, share time.Duration) mad.Request {
 		req.Attempts, req.Timeout = max(attempts, 1), max(pp.Timeout()/share, time.Millisecond)
@@ -219,9 +227,12 @@ func (b Batch) query(ask, standard mad.Request, done func(error)) {
 			return
 		}
 		b.Go(within(standard, 1, 8), func(err error) {
-			if lost(err) {
+			switch {
+			case lost(err):
 				b.Go(standard, func(err error) { askIfThere(ask, err) })
-			} else {
+			case wait == patient:
+				askIfThere(ask, err)
+			default:
 				askIfThere(within(ask, pp.Attempts()-1, 8), err)
 			}
 		})

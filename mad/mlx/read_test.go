@@ -148,7 +148,7 @@ func TestSetThatReadsIsRepeated(t *testing.T) {
 	})
 }
 
-func TestSilenceIsToldFromDeathQuickly(t *testing.T) {
+func TestSilenceIsToldFromDeathAndSlowness(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fab, err := sim.New(sim.NDR(), &sim.Options{RealTime: true})
 		if err != nil {
@@ -163,7 +163,7 @@ func TestSilenceIsToldFromDeathQuickly(t *testing.T) {
 		}
 		fab.Inject(sim.Rule{Node: fab.Node("host1"), Class: mlx.Class, Drop: true})
 		fab.Inject(sim.Rule{Node: fab.Node("host1"), Attr: new(mlx.SMPCapabilities).Spec().ID, Drop: true})
-		if took, err := ask("host1"); !errors.Is(err, mlx.ErrUnanswered) || !errors.Is(err, errors.ErrUnsupported) || errors.Is(err, mad.ErrTimeout) || took > time.Second {
+		if took, err := ask("host1"); !errors.Is(err, mlx.ErrUnanswered) || !errors.Is(err, errors.ErrUnsupported) || errors.Is(err, mad.ErrTimeout) || took > 9*time.Second {
 			t.Errorf("silent: %v after %v", err, took)
 		}
 		fab.Node("host2").Hang()
@@ -172,7 +172,8 @@ func TestSilenceIsToldFromDeathQuickly(t *testing.T) {
 		}
 		fab.Inject(sim.Rule{Node: fab.Node("host3"), Delay: 2100 * time.Millisecond})
 		fab.Inject(sim.Rule{Node: fab.Node("leaf1"), Class: mlx.Class, Drop: true, Limit: 3})
-		for _, name := range []string{"host3", "leaf1"} {
+		fab.Inject(sim.Rule{Node: fab.Node("spine0"), Class: mlx.Class, Delay: 2100 * time.Millisecond})
+		for _, name := range []string{"host3", "leaf1", "spine0"} {
 			if a, err := c.Agent(t.Context(), mad.ToLID(fab.Node(name).LID())); err != nil || a.CheckLinks() != nil {
 				t.Errorf("%s, slow or lossy: %+v, %v", name, a, err)
 			}

@@ -33,7 +33,8 @@ func (r Routing) String() string {
 
 // Routing asks a switch whether adaptive routing or private tables are on, with at
 // most three Gets by SMP. The error matches [errors.ErrUnsupported] if the switch
-// does not say; see [Client.Agent].
+// does not say. A switch that is quick to answer standard SMPs has less than half of
+// [mad.Config.Timeout] to say it.
 func (c *Client) Routing(ctx context.Context, to mad.Addr) (Routing, error) {
 	return await(ctx, c, to, func(b Batch, done func(Routing, error)) {
 		b.Confirm(mad.ClassSubn, to, func(routed mad.Addr, err error) {
@@ -64,7 +65,7 @@ func (b Batch) Routing(to mad.Addr, done func(Routing, error)) {
 			}
 		})
 	}
-	b.smpCapabilities(to, func(caps *SMPCapabilities, err error) {
+	b.smpCapabilities(to, brief, func(caps *SMPCapabilities, err error) {
 		if err != nil {
 			done(Routing{}, err)
 			return
