@@ -68,7 +68,7 @@ func TestTimeout(t *testing.T) {
 	if !errors.Is(err, mad.ErrTimeout) {
 		t.Errorf("a silent node: got %v", err)
 	}
-	eventually(t, "three attempts", func() bool { return f.counts().MADs == 3 })
+	eventually(t, "three attempts", func() bool { return f.counts().LIDRoutedSMPs == 3 })
 
 	// Nobody handles this, and the kernel reports no timeout either.
 	if _, err := c.SMInfo(t.Context(), mad.ToPath(mad.Path{})); !errors.Is(err, mad.ErrTimeout) {
