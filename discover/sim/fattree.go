@@ -16,8 +16,8 @@ import (
 //
 // Its nodes are named host0, leaf0, spine0 and core0 upwards, across all pods.
 // With planes, each switch is a node per plane, from "leaf0/U1", or just
-// "leaf0", to "leaf0/U4", unless it is a prism. Hosts have the first LIDs, in order, and host0 runs
-// the subnet manager.
+// "leaf0", to "leaf0/U4", unless it is a prism. The hosts' adapters have the
+// first LIDs, in order, and the very first runs the subnet manager.
 //
 // A switch's links downwards start at port 1, and those upwards end at its last
 // port. At the top level, half of the links are at each end.
@@ -29,6 +29,10 @@ type FatTree struct {
 	// Pods and Cores make three levels. Cores is a multiple of Spines: each
 	// core has a link to one spine of every pod.
 	Pods, Cores int
+	// Rails is the number of adapters in each host, described as "host0 mlx5_0",
+	// "host0 mlx5_1" and so on. Zero is 1. Leaves is a multiple of it: each run of
+	// that many leaves serves HostsPerLeaf hosts, whose adapter K is on its leaf K.
+	Rails int
 
 	// Planes is 2 or 4 for planarized hosts and switches. Zero or 1 is classic.
 	Planes int
@@ -70,8 +74,8 @@ const (
 
 // withDefaults checks t and fills in its defaults.
 func (t FatTree) withDefaults() (FatTree, error) {
-	counts := []int{t.Leaves, t.Spines, t.HostsPerLeaf, t.Pods, t.Cores, t.LeafPorts, t.SpinePorts, t.PrismLeaves, t.PrismSpines}
-	t.Pods, t.Planes = cmp.Or(t.Pods, 1), cmp.Or(t.Planes, 1)
+	counts := []int{t.Leaves, t.Spines, t.HostsPerLeaf, t.Pods, t.Cores, t.Rails, t.LeafPorts, t.SpinePorts, t.PrismLeaves, t.PrismSpines}
+	t.Pods, t.Rails, t.Planes = cmp.Or(t.Pods, 1), cmp.Or(t.Rails, 1), cmp.Or(t.Planes, 1)
 	switch {
 	case slices.Min(counts) < 0 || slices.Max(counts) > int(umad.MaxUnicastLID):
 		return t, fmt.Errorf("every count must be from 0 to %d", umad.MaxUnicastLID)
@@ -83,6 +87,8 @@ func (t FatTree) withDefaults() (FatTree, error) {
 		return t, errors.New("it needs Cores to join its Pods")
 	case t.Cores > 0 && t.Cores%t.Spines != 0:
 		return t, fmt.Errorf("%d Cores are not a multiple of %d Spines", t.Cores, t.Spines)
+	case t.Leaves%t.Rails != 0:
+		return t, fmt.Errorf("%d Leaves are not a multiple of %d Rails", t.Leaves, t.Rails)
 	case t.Planes != 1 && t.Planes != 2 && t.Planes != 4:
 		return t, fmt.Errorf("%d Planes: want 1, 2 or 4", t.Planes)
 	case t.Ring && t.Planes == 1:
@@ -149,18 +155,20 @@ func (t FatTree) build() (*discover.Fabric, error) {
 	spines := level{name: "spine", count: t.Pods * t.Spines, down: t.Leaves, up: t.Cores / max(1, t.Spines), ports: t.SpinePorts}
 	cores := level{name: "core", count: t.Cores, down: t.Pods, ports: t.SpinePorts}
 	leaves.prisms, spines.prisms, cores.prisms = t.PrismLeaves, t.PrismSpines, t.PrismSpines-spines.count
-	hosts := leaves.count * t.HostsPerLeaf
-	b := &treeBuilder{FatTree: t, nextLID: umad.LID(hosts+1) << t.LMC}
+	adapters := leaves.count * t.HostsPerLeaf
+	b := &treeBuilder{FatTree: t, nextLID: umad.LID(adapters+1) << t.LMC}
 	for _, l := range []*level{&leaves, &spines, &cores} {
 		b.addLevel(l)
 		if b.err != nil {
 			return nil, b.err
 		}
 	}
-	for i := range hosts {
-		host := b.addHost(i)
+	for i := range adapters {
+		host, rail := i/t.Rails, i%t.Rails
+		adapter := b.addAdapter(i, fmt.Sprintf("host%d mlx5_%d", host, rail))
+		leaf := leaves.nodes[host/t.HostsPerLeaf*t.Rails+rail]
 		for plane := range t.Planes {
-			b.cable(b.port(host, plane+1), b.plane(leaves.nodes[i/t.HostsPerLeaf], leaves.downPort(i%t.HostsPerLeaf), plane))
+			b.cable(b.port(adapter, plane+1), b.plane(leaf, leaves.downPort(host%t.HostsPerLeaf), plane))
 		}
 	}
 	for plane := range t.Planes {
@@ -225,9 +233,9 @@ func (b *treeBuilder) addLevel(l *level) {
 	}
 }
 
-func (b *treeBuilder) addHost(i int) *discover.Node {
+func (b *treeBuilder) addAdapter(i int, description string) *discover.Node {
 	guid := firstHostGUID + umad.GUID(2*i)
-	n := b.addNode(umad.NodeCA, guid, guid, b.Planes, fmt.Sprintf("host%d mlx5_0", i))
+	n := b.addNode(umad.NodeCA, guid, guid, b.Planes, description)
 	if b.Planes == 1 {
 		guid++
 	}

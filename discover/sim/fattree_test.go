@@ -24,6 +24,7 @@ func TestFatTreeShapes(t *testing.T) {
 		{"two planes", sim.FatTree{Leaves: 2, Spines: 1, HostsPerLeaf: 1, Planes: 2}, 2 + 6, 4 + 4, "2xXDR"},
 		{"two planes in a ring", sim.FatTree{Leaves: 1, HostsPerLeaf: 1, Planes: 2, Ring: true}, 1 + 2, 2 + 2, "2xXDR"},
 		{"FDR10", sim.FatTree{Leaves: 1, HostsPerLeaf: 2, Rate: speed.Rate{Speed: speed.FDR10}}, 2 + 1, 2, "4xFDR10"},
+		{"rails", sim.FatTree{Leaves: 4, Spines: 1, HostsPerLeaf: 3, Rails: 2, Planes: 2}, 12 + 10, 24 + 8, "2xXDR"},
 		{"three levels", sim.FatTree{Pods: 3, Leaves: 2, Spines: 2, Cores: 4, HostsPerLeaf: 2, LMC: 2}, 12 + 16, 12 + 12 + 12, "4xNDR"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -46,6 +47,28 @@ func TestFatTreeShapes(t *testing.T) {
 	}
 }
 
+func TestRails(t *testing.T) {
+	fab := startFabric(t, sim.FatTree{Pods: 2, Cores: 1, Leaves: 3, Spines: 1, HostsPerLeaf: 2, Rails: 3}, nil)
+	graph := fab.Topology()
+	var got []string
+	for _, m := range graph.Machines() {
+		line := m.Name
+		for _, adapter := range m.Adapters {
+			peer := adapter.Port(1).Peer
+			wantEqual(t, "rail", graph.Rail(peer.Node), adapter.AdapterName())
+			line += fmt.Sprintf(" %s=%s:%d", adapter.AdapterName(), peer.Node.Description, peer.Number)
+		}
+		got = append(got, line)
+	}
+	wantEqual(t, "cabling", got, []string{
+		"host0 mlx5_0=leaf0:1 mlx5_1=leaf1:1 mlx5_2=leaf2:1",
+		"host1 mlx5_0=leaf0:2 mlx5_1=leaf1:2 mlx5_2=leaf2:2",
+		"host2 mlx5_0=leaf3:1 mlx5_1=leaf4:1 mlx5_2=leaf5:1",
+		"host3 mlx5_0=leaf3:2 mlx5_1=leaf4:2 mlx5_2=leaf5:2",
+	})
+	wantEqual(t, "manager", fab.SM().String(), "host0 mlx5_0")
+}
+
 func TestBuiltinXDR(t *testing.T) {
 	fab := startFabric(t, sim.XDR(), nil)
 	wantEqual(t, "description", fab.Node("spine1/U3").String(), "MF0;spine1:Q3400_RA/U3")
@@ -66,6 +89,7 @@ func TestFatTreeRefusals(t *testing.T) {
 		"needs Spines":      {Leaves: 2, HostsPerLeaf: 1},
 		"needs Cores":       {Pods: 2, Leaves: 1, Spines: 1, HostsPerLeaf: 1},
 		"not a multiple":    {Pods: 2, Cores: 3, Leaves: 1, Spines: 2, HostsPerLeaf: 1},
+		"of 2 Rails":        {Leaves: 3, Spines: 1, HostsPerLeaf: 1, Rails: 2},
 		"3 Planes":          {Leaves: 1, HostsPerLeaf: 1, Planes: 3},
 		"Ring needs Planes": {Leaves: 1, HostsPerLeaf: 1, Ring: true},
 		"LMC 8":             {Leaves: 1, HostsPerLeaf: 1, LMC: 8},
