@@ -45,8 +45,8 @@ var layers = [][]string{
 	{"mad/capture", "sa", "mad/cc"},
 	{"dr", "smp"},
 	{"discover", "dr", "sa", "internal/nodename", "internal/vote"},
-	{"discover/topofile", "discover"},
 	{"discover/health", "discover", "mad/mlx"},
+	{"discover/topofile", "discover/health"},
 	{"discover/sim", "internal/sysfs", "discover/topofile", "discover/health", "mad/cc", "mad/mlx", "mad/ping"},
 	{"discover/sim/ibsim", "internal/sysfs"},
 }

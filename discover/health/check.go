@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
+	"time"
 
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/mad/perf"
@@ -12,63 +12,107 @@ import (
 	"github.com/go-infiniband/ib/umad"
 )
 
-// CheckOptions adjust [Check]. By default it checks everything.
+// CheckOptions adjust [Check], [Gather] and [Evidence.Judge]. By default
+// everything is checked.
 type CheckOptions struct {
-	// Thresholds say which counts are findings. XmitWait rises on every link
-	// that carries traffic, so it is checked only if it is given a limit.
+	// Interval is the least time between the two readings of the counters, by
+	// default a second. With Since there is one reading, which is compared with that.
+	Interval time.Duration
+	Since    Counters
+	// Thresholds hold limits for the totals of counters, and the counters to ignore.
+	// A counter without a limit is a fault only while it rises.
 	Thresholds Thresholds
-	// SkipCounters and SkipRoutes leave out the two checks that load the fabric.
-	SkipCounters, SkipRoutes bool
-	// SLs and Progress are those of [SweepOptions].
+	// SymbolBER and EffectiveBER are the highest bit error rates that pass, by
+	// default [DefaultSymbolBER] and [DefaultEffectiveBER].
+	SymbolBER, EffectiveBER float64
+	// Expect, if set, says which nodes and cables should be there.
+	Expect *Plan
+	// Silence lists kinds that are not reported.
+	Silence []Kind
+
+	// SkipCounters, SkipRoutes and SkipPhysical leave out what loads the fabric.
+	// The last covers all the vendor's registers, and so firmware and sensors too.
+	SkipCounters, SkipRoutes, SkipPhysical bool
+	// SLs and Progress are those of [SweepOptions]. Progress starts again with each sweep.
 	SLs      map[umad.LID]uint8
 	Progress func(done, total int)
-	// Unchecked, if set, is told where the check of routes has a limit that is
-	// neither a finding nor a hole: of each switch that uses adaptive routing or
-	// private tables ([ErrMultipath]), or that does not say whether it does.
-	Unchecked func(discover.Hole)
 }
 
-// Check returns every fault that it finds in a fabric just scanned through c,
-// ordered by kind, and none if the fabric is healthy. To what [Inspect] finds it
-// adds the state of the subnet managers, the counters and the forwarding tables.
-// It changes nothing. opts may be nil.
-//
-// Tables are judged only against the cables and LIDs that they were read with.
-// If they show a fault, or f is no fresh scan, Check scans again; where the fabric
-// has changed, the routes are a hole that matches [discover.ErrChanged].
+// The bit error rates above which a link is a finding by default.
+const (
+	DefaultSymbolBER    = 1e-12
+	DefaultEffectiveBER = 1e-8
+)
+
+// Check returns the faults of a fabric just scanned through c, the worst first, and
+// none if it is healthy. It is [Gather] and [Evidence.Judge] without the notes and the
+// summary. It changes nothing. opts may be nil.
 //
 // The only error is a [*PartialError], which names what could not be checked,
 // starting with the holes of f itself.
 func Check(ctx context.Context, c *smp.Client, f *discover.Fabric, opts *CheckOptions) ([]Finding, error) {
-	opts = cmp.Or(opts, &CheckOptions{})
-	if errors.Is(f.Err(), discover.ErrLocalLinkDown) {
-		return Inspect(f), checkError(f, nil)
-	}
-	found, holes := checkManagers(ctx, c, f)
-	found = append(found, Inspect(f)...)
-	if !opts.SkipCounters {
-		t := opts.Thresholds
-		if _, limited := t.Limits[perf.XmitWait]; !limited {
-			t.Ignore |= perf.SetOf(perf.XmitWait)
-		}
-		result, _ := NewSweeper(c.PortPair()).Sweep(ctx, f, &SweepOptions{
-			Counters: t.Counters(), Screen: &t, SLs: opts.SLs, Progress: opts.Progress,
-		})
-		found = append(found, result.Findings(t)...)
-		holes = append(holes, result.Holes...) // all that the error says
-	}
-	if !opts.SkipRoutes {
-		faults, missing := checkRoutes(ctx, c, f, opts.Unchecked)
-		found = append(found, faults...)
-		holes = append(holes, missing...)
-	}
-	return sortFindings(found), checkError(f, holes)
+	report := Gather(ctx, c, f, opts).Judge(opts)
+	return report.Faults(), report.Err()
 }
 
-// checkError returns what f lacks and the check's own holes as one error, or nil.
-func checkError(f *discover.Fabric, holes []discover.Hole) error {
-	if f.Err() == nil && len(holes) == 0 {
-		return nil
+// Gather reads what a check needs of a fabric just scanned through c: the subnet
+// managers, the counters twice, the physical layer, firmware, sensors and the
+// forwarding tables. It changes nothing. What it could not read, because ctx ended
+// or otherwise, is in [Evidence.Coverage]. opts may be nil.
+//
+// The evidence has a copy of f if its switches have stated their planes.
+//
+// Tables count only beside the cables and LIDs that they were read with. If they show
+// a fault, or f is no fresh scan, Gather scans again; where the fabric has changed,
+// the routes are a hole that matches [discover.ErrChanged].
+func Gather(ctx context.Context, c *smp.Client, f *discover.Fabric, opts *CheckOptions) *Evidence {
+	opts = cmp.Or(opts, &CheckOptions{})
+	e := &Evidence{Fabric: f}
+	if errors.Is(f.Err(), discover.ErrLocalLinkDown) {
+		return e
 	}
-	return &PartialError{Result: "check", Holes: slices.Concat(f.Holes, holes), Stopped: f.Stopped}
+	sweeper := NewSweeper(c.PortPair())
+	var managers Coverage
+	e.Managers, managers.Holes = readManagers(ctx, c, f)
+	e.cover(TopicManagers, managers)
+
+	// The other reads fill the time between the two readings of the counters.
+	first := time.Now()
+	if !opts.SkipCounters {
+		e.Earlier = opts.Since
+		if opts.Since == nil {
+			e.Earlier = e.readCounters(ctx, sweeper, opts)
+		}
+	}
+	if !opts.SkipPhysical {
+		e.readRegisters(ctx, sweeper, opts)
+	}
+	if !opts.SkipRoutes {
+		e.readRoutes(ctx, c)
+	}
+	if !opts.SkipCounters {
+		if opts.Since == nil {
+			sleepUntil(ctx, first.Add(cmp.Or(opts.Interval, time.Second)))
+		}
+		e.Counters = e.readCounters(ctx, sweeper, opts)
+	}
+	return e
 }
+
+func sleepUntil(ctx context.Context, t time.Time) {
+	ctx, cancel := context.WithDeadline(ctx, t)
+	defer cancel()
+	<-ctx.Done()
+}
+
+func (e *Evidence) readCounters(ctx context.Context, s *Sweeper, opts *CheckOptions) Counters {
+	result, _ := s.Sweep(ctx, e.Fabric, &SweepOptions{Counters: perf.ErrorCounters, SLs: opts.SLs, Progress: opts.Progress})
+	e.Coverage[TopicCounters] = Coverage{Holes: result.Holes} // all that the error says
+	counters := Counters{}
+	for r := range result.Readings() {
+		counters[r.ID] = r.Counters
+	}
+	return counters
+}
+
+func (e *Evidence) readRegisters(context.Context, *Sweeper, *CheckOptions) {}

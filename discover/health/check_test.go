@@ -40,7 +40,7 @@ func TestHealthyFabricsHaveNoFinding(t *testing.T) {
 	} {
 		fab, pp := sim.Open(t, tree)
 		fab.AddSM(fab.Node("host1"), mad.SMStandby, 0)
-		found, err := health.Check(t.Context(), smp.New(pp), scan(t, pp), nil)
+		found, err := check(t.Context(), smp.New(pp), scan(t, pp), nil)
 		if counts := fab.Counts(); len(found) != 0 || err != nil || counts.Sets != 0 || counts.LIDRoutedSMPs != 0 {
 			t.Errorf("%s: %q, %+v, error %v", name, describe(found), counts, err)
 		}
@@ -180,7 +180,7 @@ func TestEachFaultIsFound(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			fab, pp := sim.Open(t, test.tree)
 			test.inject(fab)
-			found, _ := health.Check(t.Context(), smp.New(pp), scan(t, pp), &health.CheckOptions{Thresholds: health.Thresholds{
+			found, _ := check(t.Context(), smp.New(pp), scan(t, pp), &health.CheckOptions{Thresholds: health.Thresholds{
 				Limits: map[perf.Counter]uint64{perf.SymbolErrors: 10},
 				Ignore: perf.SetOf(perf.LinkDowned), // raised by each change of a cable
 			}})
@@ -212,7 +212,7 @@ func TestOnePlaneIsNoFaultOfTheOthers(t *testing.T) {
 	for _, tree := range []sim.FatTree{sim.XDR(), ringless()} {
 		fab, _ := sim.Open(t, tree)
 		pp := fab.Origin().Open(t, &mad.Config{Plane: 3})
-		if found, err := health.Check(t.Context(), smp.New(pp), scan(t, pp), nil); len(found) != 0 || err != nil {
+		if found, err := check(t.Context(), smp.New(pp), scan(t, pp), nil); len(found) != 0 || err != nil {
 			t.Errorf("ring %v: %q, error %v", tree.Ring, describe(found), err)
 		}
 	}
@@ -224,18 +224,18 @@ func TestWhatCannotBeReadIsAHoleAndNoFinding(t *testing.T) {
 	fab.Inject(sim.Rule{Node: fab.Node("host1"), Class: mad.ClassPerf, Drop: true})
 	fab.Node("host3").Hang()
 	c, f := smp.New(pp), scan(t, pp)
-	found, err := health.Check(t.Context(), c, f, nil)
+	found, err := check(t.Context(), c, f, nil)
 	if diff := cmp.Diff([]string{"leaf1:2", "host1:1", "spine0:0"}, holes(t, err)); diff != "" || len(found) != 1 || found[0].Kind != health.PeerSilent {
 		t.Errorf("%q\n%s", describe(found), diff)
 	}
-	_, err = health.Check(t.Context(), c, f, &health.CheckOptions{SkipCounters: true, SkipRoutes: true})
+	_, err = check(t.Context(), c, f, &health.CheckOptions{SkipCounters: true, SkipRoutes: true})
 	if diff := cmp.Diff([]string{"leaf1:2"}, holes(t, err)); diff != "" {
 		t.Errorf("with those checks skipped:\n%s", diff)
 	}
 
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if found, err := health.Check(ctx, c, f, nil); len(found) != 1 || !errors.Is(err, context.Canceled) {
+	if found, err := check(ctx, c, f, nil); len(found) != 1 || !errors.Is(err, context.Canceled) {
 		t.Errorf("cancelled: %q, error %v", describe(found), err)
 	}
 }
@@ -286,7 +286,7 @@ func TestAManagerThatCannotBeAskedIsNotMissing(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	found, err := health.Check(t.Context(), smp.New(pp), f, &health.CheckOptions{SkipRoutes: true})
+	found, err := check(t.Context(), smp.New(pp), f, &health.CheckOptions{SkipRoutes: true})
 	if diff := cmp.Diff([]string{"host0:1"}, holes(t, err)); diff != "" || len(found) != 0 {
 		t.Errorf("%q\n%s", describe(found), diff)
 	}
@@ -296,7 +296,7 @@ func TestASilentMasterIsMissing(t *testing.T) {
 	fab, pp := sim.Open(t, sim.XDR())
 	fab.MoveSM(fab.Node("host2"))
 	fab.Inject(sim.Rule{Node: fab.Node("host2"), Class: mad.ClassSubn, Attr: 0x20, Drop: true})
-	found, err := health.Check(t.Context(), smp.New(pp), scan(t, pp), nil)
+	found, err := check(t.Context(), smp.New(pp), scan(t, pp), nil)
 	if len(found) != 1 || found[0].Kind != health.NoMasterSM || !errors.Is(err, mad.ErrTimeout) {
 		t.Errorf("%q, error %v", describe(found), err)
 	}
@@ -310,7 +310,7 @@ func TestMasterOutsideAPartialScan(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if found, err := health.Check(t.Context(), c, f, &health.CheckOptions{SkipRoutes: true}); len(found) != 0 || err != nil {
+	if found, err := check(t.Context(), c, f, &health.CheckOptions{SkipRoutes: true}); len(found) != 0 || err != nil {
 		t.Errorf("%q, error %v", describe(found), err)
 	}
 }
@@ -354,10 +354,10 @@ func TestWaitingToSendIsAFaultOnlyAboveALimit(t *testing.T) {
 	fab, pp := sim.Open(t, sim.NDR())
 	fab.Node("leaf1").Port(1).SetCounter(perf.XmitWait, 5000)
 	c, f := smp.New(pp), scan(t, pp)
-	if found, err := health.Check(t.Context(), c, f, nil); len(found) != 0 || err != nil {
+	if found, err := check(t.Context(), c, f, nil); len(found) != 0 || err != nil {
 		t.Errorf("by default: %q, error %v", describe(found), err)
 	}
-	found, err := health.Check(t.Context(), c, f, &health.CheckOptions{Thresholds: health.Thresholds{
+	found, err := check(t.Context(), c, f, &health.CheckOptions{Thresholds: health.Thresholds{
 		Limits: map[perf.Counter]uint64{perf.XmitWait: 1000},
 	}})
 	want := []string{"counter-over-threshold: leaf1 port 1, peer host2 port 1: PortXmitWait is 5000, above 1000"}
@@ -409,7 +409,7 @@ func TestFindingsSurviveEveryFormat(t *testing.T) {
 					t.Fatal(err)
 				}
 				replay, pp := sim.Open(t, saved)
-				found, err := health.Check(t.Context(), smp.New(pp), scan(t, pp), nil)
+				found, err := check(t.Context(), smp.New(pp), scan(t, pp), nil)
 				got := [][]string{describe(health.Inspect(saved)), describe(found)}
 				if diff := cmp.Diff([][]string{want, want}, got); diff != "" || err != nil || len(replay.Plane(1)) != 4 {
 					t.Errorf("tree %d, plane %d cut, %s: %d switches in plane 1, error %v\n%s", i, cut, name, len(replay.Plane(1)), err, diff)

@@ -10,20 +10,25 @@ import (
 	"github.com/go-infiniband/ib/umad"
 )
 
-// checkRoutes reads the forwarding tables and inspects them.
-func checkRoutes(ctx context.Context, c *smp.Client, f *discover.Fabric, unchecked func(discover.Hole)) ([]Finding, []discover.Hole) {
-	tables, holes := readTables(ctx, c, f)
-	if unchecked != nil {
-		checkMultipath(ctx, c.PortPair(), f, holes, unchecked)
+// readRoutes reads the forwarding tables, and keeps them only if they go with the
+// cables and LIDs of the fabric.
+func (e *Evidence) readRoutes(ctx context.Context, c *smp.Client) {
+	f := e.Fabric
+	var missing Coverage
+	e.Tables, missing.Holes = readTables(ctx, c, f)
+	checkMultipath(ctx, c.PortPair(), f, missing.Holes, func(h discover.Hole) { missing.Unchecked = append(missing.Unchecked, h) })
+	if len(e.Tables) > 0 && (!isFresh(f) || len(InspectRoutes(f, e.Tables)) > 0) {
+		if err := stillCabled(ctx, c, f); err != nil {
+			clear(e.Tables)
+			missing.Holes = append(missing.Holes, discover.Hole{What: "routes", Err: err})
+		}
 	}
-	found := InspectRoutes(f, tables)
-	if len(tables) == 0 || len(found) == 0 && isFresh(f) {
-		return found, holes
-	}
-	if err := stillCabled(ctx, c, f); err != nil {
-		return nil, append(holes, discover.Hole{What: "routes", Err: err})
-	}
-	return found, holes
+	e.cover(TopicRoutes, missing)
+}
+
+// judgeRoutes returns the faults of the tables, and what they leave open.
+func judgeRoutes(e *Evidence) ([]Finding, Coverage) {
+	return InspectRoutes(e.Fabric, e.Tables), Coverage{}
 }
 
 // stillCabled returns an error unless a new scan finds the links and LIDs of f.

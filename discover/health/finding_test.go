@@ -1,26 +1,20 @@
 package health
 
 import (
+	"slices"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 )
 
-func TestEveryKindSortsCausesFirst(t *testing.T) {
-	var found []Finding
-	for kind := range Kind(len(kindNames) - 1) {
-		found = append(found, Finding{Kind: kind + 1})
+func TestEveryKindIsDescribedOnceAndTheWorstComeFirst(t *testing.T) {
+	all := slices.Collect(Kinds())
+	if !slices.IsSortedFunc(all, func(a, b Kind) int { return int(b.Severity()) - int(a.Severity()) }) {
+		t.Errorf("not by severity: %v", all)
 	}
-	var got []string
-	for _, f := range sortFindings(found) {
-		got = append(got, f.Kind.String())
-	}
-	want := []string{
-		"local-link-down", "peer-silent", "no-master-sm", "several-master-sms", "duplicate-guid", "duplicate-lid",
-		"plane-down", "plane-unreachable", "plane-miscabled", "plane-slow", "link-degraded", "port-not-active",
-		"routing-loop", "routing-dead-end", "unreachable-lid", "counter-over-threshold",
-	}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Error(diff)
+	for kind := Kind(1); int(kind) <= len(all); kind++ {
+		var back Kind
+		err := back.UnmarshalText([]byte(kind.String()))
+		if err != nil || back != kind || kind.Severity() == 0 || kind.Topic() == 0 {
+			t.Errorf("kind %d, %v, comes back as %d, %v", kind, kind, back, err)
+		}
 	}
 }

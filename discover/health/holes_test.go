@@ -47,7 +47,7 @@ func TestHolesThatAreFaults(t *testing.T) {
 			fab, pp := sim.Open(t, test.tree)
 			test.inject(fab)
 			f := scan(t, pp)
-			found, err := health.Check(t.Context(), smp.New(pp), f, nil)
+			found, err := check(t.Context(), smp.New(pp), f, nil)
 			if diff := cmp.Diff([][]string{test.want, test.want}, [][]string{describe(found), describe(health.Inspect(f))}); diff != "" {
 				t.Errorf("-want +got:\n%s", diff)
 			}
@@ -87,7 +87,7 @@ func TestAMasterOutOfSightIsAHole(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		found, err := health.Check(t.Context(), c, f, &health.CheckOptions{SkipCounters: true, SkipRoutes: true})
+		found, err := check(t.Context(), c, f, &health.CheckOptions{SkipCounters: true, SkipRoutes: true})
 		if slices.ContainsFunc(found, func(f health.Finding) bool { return f.Kind == health.NoMasterSM }) || !errors.Is(err, mad.ErrPartial) {
 			t.Errorf("%s: %q, error %v", name, describe(found), err)
 		}
@@ -99,7 +99,7 @@ func TestTablesThatTheSAWithholdsGiveNoFinding(t *testing.T) {
 		fab, pp := sim.Open(t, sim.XDR())
 		fab.Inject(sim.Rule{Class: mad.ClassSA, Attr: attr.Spec().ID, Status: sa.StatusDenied})
 		f, _ := discover.FromSA(t.Context(), sa.New(pp, nil))
-		found, err := health.Check(t.Context(), smp.New(pp), f, &health.CheckOptions{SkipCounters: true, SkipRoutes: true})
+		found, err := check(t.Context(), smp.New(pp), f, &health.CheckOptions{SkipCounters: true, SkipRoutes: true})
 		if len(found) != 0 || !errors.Is(err, sa.StatusDenied) {
 			t.Errorf("without %T: %q, error %v", attr, describe(found), err)
 		}

@@ -1,10 +1,13 @@
 package health_test
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -52,4 +55,11 @@ func holes(t *testing.T, err error) (ports []string) {
 		ports = append(ports, fmt.Sprintf("%s:%d", short(h.Port.Node), h.Port.Number))
 	}
 	return ports
+}
+
+// check is health.Check without the wait between the readings of the counters.
+func check(ctx context.Context, c *smp.Client, f *discover.Fabric, opts *health.CheckOptions) ([]health.Finding, error) {
+	quick := *cmp.Or(opts, &health.CheckOptions{})
+	quick.Interval = time.Nanosecond
+	return health.Check(ctx, c, f, &quick)
 }

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -12,8 +13,27 @@ import (
 	"github.com/go-infiniband/ib/umad"
 )
 
-// A manager is a port that says that a subnet manager runs behind it.
-type manager struct {
+// A Manager is a subnet manager that has answered.
+type Manager struct {
+	// Port is nil for a master that lies beyond what the scan saw.
+	Port     *discover.Port `json:",omitempty"`
+	LID      umad.LID
+	State    mad.SMState
+	Priority uint8
+	// Activity rises while the manager works.
+	Activity uint32
+}
+
+// Managers asks every port of f that says that a subnet manager runs behind it.
+// The error is a [*PartialError] that names those which gave no answer, or says
+// that no master was found and f may lack it.
+func Managers(ctx context.Context, c *smp.Client, f *discover.Fabric) ([]Manager, error) {
+	managers, holes := readManagers(ctx, c, f)
+	return managers, umad.Partial("the list of subnet managers", holes...)
+}
+
+// A candidate is a port that says that a subnet manager runs behind it.
+type candidate struct {
 	port *discover.Port
 	info mad.SMInfo
 	err  error
@@ -21,45 +41,69 @@ type manager struct {
 	unreached bool
 }
 
-func checkManagers(ctx context.Context, c *smp.Client, f *discover.Fabric) ([]Finding, []discover.Hole) {
-	var masters, others []*discover.Port
+// readManagers gives a hole for the master if none answered and there may yet be one.
+func readManagers(ctx context.Context, c *smp.Client, f *discover.Fabric) ([]Manager, []discover.Hole) {
+	managers := []Manager{}
 	var holes []discover.Hole
-	unsure := false // a manager could not even be asked
+	var doubt error // why there may be a master that has not answered
 	for _, m := range askManagers(ctx, c, f) {
-		switch {
-		case m.err != nil:
-			holes = append(holes, hole(m.port, "subnet manager", m.err))
-			unsure = unsure || m.unreached || !errors.Is(m.err, mad.ErrTimeout)
-		case m.info.SMState == mad.SMMaster:
-			masters = append(masters, m.port)
-		default:
-			others = append(others, m.port)
+		if m.err == nil {
+			managers = append(managers, Manager{m.port, m.port.LID(), m.info.SMState, m.info.Priority, m.info.ActCount})
+			continue
+		}
+		holes = append(holes, hole(m.port, "subnet manager", m.err))
+		if m.unreached || !errors.Is(m.err, mad.ErrTimeout) {
+			doubt = errMasterUnseen
 		}
 	}
-	if len(masters) > 1 {
-		several := at(SeveralMasterSMs, masters[0])
-		several.Others = masters[1:]
-		return []Finding{several}, holes
-	}
-	if len(masters) == 1 || unsure {
-		return nil, holes
+	if slices.ContainsFunc(managers, isMaster) {
+		return managers, holes
 	}
 	// The master may lie in a part of the fabric that the scan missed.
-	if lid := c.PortPair().Local().SMLID; lid.IsUnicast() && !hasPortInfo(f.PortByLID(lid)) {
+	if lid := c.PortPair().Local().SMLID; doubt == nil && lid.IsUnicast() && !hasPortInfo(f.PortByLID(lid)) {
 		if info, err := c.SMInfo(ctx, mad.ToLID(lid)); err == nil && info.SMState == mad.SMMaster {
-			return nil, holes
+			return append(managers, Manager{nil, lid, info.SMState, info.Priority, info.ActCount}), holes
 		}
-	}
-	if ctx.Err() != nil {
-		if len(holes) == 0 && f.Origin != nil {
-			holes = append(holes, hole(f.Origin, "subnet manager", ctx.Err()))
-		}
-		return nil, holes
 	}
 	if mayLackPorts(f) {
-		return nil, append(holes, discover.Hole{What: "master subnet manager", Err: errMasterUnseen})
+		doubt = errMasterUnseen
 	}
-	return []Finding{{Kind: NoMasterSM, Others: others}}, holes
+	if err := cmp.Or(ctx.Err(), doubt); err != nil {
+		holes = append(holes, discover.Hole{What: whatMaster, Err: err})
+	}
+	return managers, holes
+}
+
+const whatMaster = "master subnet manager"
+
+func isMaster(m Manager) bool { return m.State == mad.SMMaster }
+
+func judgeManagers(e *Evidence) ([]Finding, Coverage) {
+	var masters []Manager
+	var others []*discover.Port
+	for _, m := range e.Managers {
+		if isMaster(m) {
+			masters = append(masters, m)
+		} else if m.Port != nil {
+			others = append(others, m.Port)
+		}
+	}
+	unsure := slices.ContainsFunc(e.Coverage[TopicManagers].Holes, func(h discover.Hole) bool { return h.What == whatMaster })
+	switch {
+	case len(masters) == 0 && !unsure:
+		return []Finding{{Kind: NoMasterSM, Others: others}}, Coverage{}
+	case len(masters) > 1:
+		several := Finding{Kind: SeveralMasterSMs}
+		for _, m := range masters {
+			if m.Port != nil && several.Port == nil {
+				several = at(SeveralMasterSMs, m.Port)
+			} else if m.Port != nil {
+				several.Others = append(several.Others, m.Port)
+			}
+		}
+		return []Finding{several}, Coverage{}
+	}
+	return nil, Coverage{}
 }
 
 var errMasterUnseen = errors.New("none answers in the part of the fabric that was seen")
@@ -67,17 +111,17 @@ var errMasterUnseen = errors.New("none answers in the part of the fabric that wa
 func hasPortInfo(p *discover.Port) bool { return p != nil && p.Known.Has(discover.KnownPortInfo) }
 
 // askManagers reads the SMInfo of every endpoint that has the IsSM capability.
-func askManagers(ctx context.Context, c *smp.Client, f *discover.Fabric) []*manager {
-	var managers, asked []*manager
+func askManagers(ctx context.Context, c *smp.Client, f *discover.Fabric) []*candidate {
+	var managers, asked []*candidate
 	var jobs []bulk.Job
 	for p := range f.Ports() {
 		if !p.IsEndPort() || !hasPortInfo(p) || !p.Info.CapabilityMask.Has(umad.CapIsSM) || p.Number != 0 && !p.IsUp() {
 			continue
 		}
-		if slices.ContainsFunc(managers, func(m *manager) bool { return sameEndpoint(p, m.port) }) {
+		if slices.ContainsFunc(managers, func(m *candidate) bool { return sameEndpoint(p, m.port) }) {
 			continue
 		}
-		m := &manager{port: p}
+		m := &candidate{port: p}
 		managers = append(managers, m)
 		to := p.Addr()
 		if _, routed := to.Path(); !routed {

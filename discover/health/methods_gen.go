@@ -5,11 +5,33 @@ package health
 import (
 	"fmt"
 
+	"github.com/go-infiniband/ib/internal/enum"
 	"github.com/go-infiniband/ib/internal/format"
 )
+
+// UnmarshalText accepts the form of [Kind.String], in any case.
+func (k *Kind) UnmarshalText(data []byte) error { return enum.Unmarshal(k, data, "kind of finding") }
 
 // Format prints the text under %v, %s and %q, and otherwise the number.
 func (k Kind) Format(f fmt.State, verb rune) { format.Number(f, verb, k, k.String) }
 
 // MarshalText returns the form of [Kind.String].
 func (k Kind) MarshalText() ([]byte, error) { return []byte(k.String()), nil }
+
+// UnmarshalText accepts the form of [Severity.String], in any case.
+func (s *Severity) UnmarshalText(data []byte) error { return enum.Unmarshal(s, data, "severity") }
+
+// Format prints the text under %v, %s and %q, and otherwise the number.
+func (s Severity) Format(f fmt.State, verb rune) { format.Number(f, verb, s, s.String) }
+
+// MarshalText returns the form of [Severity.String].
+func (s Severity) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
+// UnmarshalText accepts the form of [Topic.String], in any case.
+func (t *Topic) UnmarshalText(data []byte) error { return enum.Unmarshal(t, data, "topic") }
+
+// Format prints the text under %v, %s and %q, and otherwise the number.
+func (t Topic) Format(f fmt.State, verb rune) { format.Number(f, verb, t, t.String) }
+
+// MarshalText returns the form of [Topic.String].
+func (t Topic) MarshalText() ([]byte, error) { return []byte(t.String()), nil }

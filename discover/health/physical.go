@@ -1,12 +1,9 @@
 package health
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/go-infiniband/ib/discover"
-	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/mad/mlx"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -21,22 +18,6 @@ type PhysicalOptions struct {
 	Progress func(done, total int)
 }
 
-// Coverage says what a sweep of the vendor's registers did not see.
-type Coverage struct {
-	// Holes lists what should have been read and was not, as the error of the sweep does.
-	Holes []discover.Hole `json:",omitempty"`
-	// Unchecked lists what was passed over, which is no fault: other vendors' nodes,
-	// SHARP nodes, registers that a device lacks, and nodes that give
-	// [mlx.ErrUnanswered]. Each cause matches [errors.ErrUnsupported].
-	Unchecked []discover.Hole `json:",omitempty"`
-}
-
-// A passedOver is a reason for asking a node nothing.
-type passedOver string
-
-func (p passedOver) Error() string      { return string(p) }
-func (passedOver) Is(target error) bool { return target == errors.ErrUnsupported }
-
 const (
 	errOtherVendor passedOver = "not a Mellanox or NVIDIA device"
 	errAggregation passedOver = "a SHARP node, which is a part of its switch"
@@ -44,19 +25,6 @@ const (
 	errByRoute     passedOver = "it was read by direct route, as its LID is missing or does not answer"
 	errNoSuchPort  passedOver = "the registers do not cover this port"
 )
-
-// miss records that something of a node, or of its port p, was not read.
-func (c *Coverage) miss(n *discover.Node, p *discover.Port, what string, err error) {
-	h := discover.Hole{Node: n, Port: p, What: what, Err: err}
-	switch {
-	case errors.Is(err, errors.ErrUnsupported):
-		c.Unchecked = append(c.Unchecked, h)
-		return
-	case errors.Is(err, mad.ErrWrongPort):
-		h.Err = fmt.Errorf("%w; scan again", err)
-	}
-	c.Holes = append(c.Holes, h)
-}
 
 // checkVendor returns why n is not asked for the vendor's attributes, or nil.
 func checkVendor(n *discover.Node) error {

@@ -225,8 +225,9 @@ func TestCheckSaysWhereTablesShowOnePathOfSeveral(t *testing.T) {
 	fab, pp := sim.Open(t, sim.NDR())
 	fab.Node("leaf1").SetFirmware(sim.Firmware{AdaptiveRouting: true})
 	fab.Inject(sim.Rule{Node: fab.Node("spine0"), Attr: new(mlx.SMPCapabilities).Spec().ID, Drop: true})
-	var notes []discover.Hole
-	found, err := health.Check(t.Context(), smp.New(pp), scan(t, pp), &health.CheckOptions{Unchecked: func(h discover.Hole) { notes = append(notes, h) }})
+	e := health.Gather(t.Context(), smp.New(pp), scan(t, pp), &health.CheckOptions{SkipCounters: true})
+	report := e.Judge(nil)
+	found, notes, err := report.Findings, e.Coverage[health.TopicRoutes].Unchecked, report.Err()
 	if len(found) > 0 || err != nil || len(notes) != 2 || !errors.Is(notes[0], health.ErrMultipath) || !errors.Is(notes[1], mlx.ErrUnanswered) {
 		t.Errorf("%v, %v, %v", found, err, notes)
 	}

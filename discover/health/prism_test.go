@@ -85,7 +85,7 @@ func prismFabrics(t *testing.T) map[string]*discover.Fabric {
 
 func check(t *testing.T, pp *mad.PortPair) ([]string, error) {
 	t.Helper()
-	found, err := health.Check(t.Context(), smp.New(pp), scan(t, pp), &health.CheckOptions{
+	found, err := check(t.Context(), smp.New(pp), scan(t, pp), &health.CheckOptions{
 		Thresholds: health.Thresholds{Ignore: perf.SetOf(perf.LinkDowned)},
 	})
 	return describe(found), err

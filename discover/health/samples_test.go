@@ -32,7 +32,7 @@ func TestRealTopologiesHaveNoFinding(t *testing.T) {
 	for _, name := range []string{"ndr-622.txt", "qdr-152.txt", "mixed-with-warnings.txt", "plafrim/ports.txt"} {
 		saved := readSample(t, name, topofile.Read)
 		_, pp := sim.Open(t, saved)
-		found, err := health.Check(t.Context(), smp.New(pp), scan(t, pp), nil)
+		found, err := check(t.Context(), smp.New(pp), scan(t, pp), nil)
 		if found = append(found, health.Inspect(saved)...); len(found) != 0 || err != nil {
 			t.Errorf("%s: %q, error %v", name, describe(found), err)
 		}

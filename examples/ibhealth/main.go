@@ -78,9 +78,12 @@ func run(ctx context.Context, app *cli.App) error {
 			app.Warnf("%v; using level 0 where it is not known", err)
 		}
 	}
+	verdict := health.Gather(ctx, c, fabric, opts).Judge(opts)
+	findings, checkErr := verdict.Findings, verdict.Err()
 	var unchecked []discover.Hole
-	opts.Unchecked = func(h discover.Hole) { unchecked = append(unchecked, h) }
-	findings, checkErr := health.Check(ctx, c, fabric, opts)
+	for _, o := range verdict.Outcomes {
+		unchecked = append(unchecked, o.Unchecked...)
+	}
 
 	r := report{Nodes: fabric.Len(), Complete: checkErr == nil, Findings: append([]health.Finding{}, findings...), Holes: []discover.Hole{}}
 	r.Unchecked = unchecked

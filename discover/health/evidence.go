@@ -1,0 +1,42 @@
+package health
+
+import (
+	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/mad/perf"
+	"github.com/go-infiniband/ib/smp"
+	"github.com/go-infiniband/ib/umad"
+)
+
+// Evidence is what has been read of a fabric. [Gather] reads it from a live one and
+// topofile.ReadEvidence from a file, and a daemon can fill it from its own sweeps.
+// Only Fabric is required: [Evidence.Judge] calls what is nil not checked.
+type Evidence struct {
+	Fabric *discover.Fabric
+
+	// Managers is empty, and not nil, if they were looked for and none answered.
+	Managers []Manager
+	// Counters holds a reading of each port, and Earlier one from before.
+	Counters, Earlier Counters
+	// Links and Chassis are as from [Sweeper.Links] and [Sweeper.Chassis].
+	Links   []LinkReading
+	Chassis []ChassisReading
+	// Labels holds the places of ports on their front panels, beside those in Links.
+	Labels map[PortID]string
+	// Tables holds the forwarding tables, by the node GUID of their switch.
+	Tables map[umad.GUID]smp.LFT
+
+	// Coverage says, for each topic, what is missing from the above. The holes of
+	// the fabric are not repeated here.
+	Coverage map[Topic]Coverage
+}
+
+// Counters holds one reading of the ports of a fabric.
+type Counters map[PortID]perf.Counters
+
+// cover adds to what is missing for a topic.
+func (e *Evidence) cover(t Topic, c Coverage) {
+	if e.Coverage == nil {
+		e.Coverage = map[Topic]Coverage{}
+	}
+	e.Coverage[t] = e.Coverage[t].join(c)
+}
