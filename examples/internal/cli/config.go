@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/mad"
+	"github.com/go-infiniband/ib/mad/mlx"
 	"github.com/go-infiniband/ib/smp"
 )
 
@@ -30,6 +31,9 @@ func (a *App) readConfigFile() error {
 	})
 	if o.configFile == "" && (errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)) {
 		return nil
+	}
+	if o.configFile != "" {
+		return blame("config", err)
 	}
 	return err
 }
@@ -80,9 +84,10 @@ func (a *App) applySetting(name, value string) (known bool, err error) {
 	return true, err
 }
 
-// loadMKeys lets the flags override the configuration file's M_Key, and reads the
-// keys of the other classes from the same folder as the M_Keys.
-func (a *App) loadMKeys() error {
+// LoadKeys puts the keys of the flags in [App.Config], over any of the configuration
+// file. [App.Parse] calls it, and a daemon may again, since a subnet manager adds
+// to the files of --m_key_dir. After an error the keys are as they were.
+func (a *App) LoadKeys() error {
 	o := &a.options
 	if o.changed("m_key") {
 		a.Config.MKeys = *o.mkey
@@ -90,14 +95,14 @@ func (a *App) loadMKeys() error {
 	if o.mkeyDir != "" {
 		folder := textFS{os.DirFS(o.mkeyDir)}
 		keys, err := smp.ReadKeyFiles(folder)
-		if err != nil {
-			return fmt.Errorf("%s: %w", o.mkeyDir, err)
+		classKeys, classErr := smp.ReadClassKeys(folder)
+		if err := cmp.Or(err, classErr); err != nil {
+			return fmt.Errorf("--m_key_dir %s: %w", o.mkeyDir, err)
 		}
-		a.Config.MKeys = keys
-		a.Config.ClassKeys, err = smp.ReadClassKeys(folder)
-		if err != nil {
-			return fmt.Errorf("%s: %w", o.mkeyDir, err)
-		}
+		a.Config.MKeys, a.Config.ClassKeys = keys, classKeys
+	}
+	if o.changed("vskey") {
+		a.Config.ClassKeys = map[mad.Class]mad.KeyTable{mlx.Class: {Default: *o.vsKey}}
 	}
 	return nil
 }

@@ -69,6 +69,9 @@ type Usage struct {
 	// Help follows the list of flags.
 	Help   string
 	Common Common
+	// Rename gives other long names to common flags, for a command that has no
+	// namesake in rdma-core.
+	Rename map[string]string
 }
 
 // options holds the common flags that do not go straight into the App.
@@ -90,7 +93,7 @@ func (o *options) changed(name string) bool { return o.given[name] != nil && o.g
 // any simulator, and returns the arguments. The command returns any error as it
 // is, since --help and --version also end it that way.
 func (a *App) Parse(u Usage) (args []string, err error) {
-	a.addCommon(u.Common)
+	a.addCommon(u.Common, u.Rename)
 	a.Flags.SetNormalizeFunc(abbreviations(a.Flags))
 	if err := a.Flags.Parse(a.env.Args[1:]); err != nil {
 		return nil, flagError(err)
@@ -112,7 +115,7 @@ func (a *App) Parse(u Usage) (args []string, err error) {
 	case u.Max >= 0 && len(args) > u.Max:
 		return nil, Usagef("too many arguments: want %s", cmp.Or(u.Args, "none"))
 	}
-	for _, step := range []func() error{a.checkFlags, a.readKeys, a.readConfigFile, a.loadMKeys, a.loadVendorKey, a.loadNames, a.startSim, a.startCapture, a.findPKey} {
+	for _, step := range []func() error{a.checkFlags, a.readKeys, a.readConfigFile, a.LoadKeys, a.loadNames, a.startSim, a.startCapture, a.findPKey} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -136,7 +139,7 @@ func (a *App) printHelp(u Usage) {
 }
 
 // addCommon defines the common flags whose names the command has left free.
-func (a *App) addCommon(want Common) {
+func (a *App) addCommon(want Common, rename map[string]string) {
 	o, own := &a.options, a.Flags
 	f := pflag.NewFlagSet("", pflag.ContinueOnError)
 	f.SortFlags = false
@@ -210,8 +213,9 @@ func (a *App) addCommon(want Common) {
 		if own.ShorthandLookup(flag.Shorthand) != nil {
 			flag.Shorthand = ""
 		}
-		own.AddFlag(flag)
 		o.given[flag.Name] = flag
+		flag.Name = cmp.Or(rename[flag.Name], flag.Name)
+		own.AddFlag(flag)
 	})
 }
 
@@ -282,7 +286,15 @@ func (a *App) loadNames() (err error) {
 	if a.options.nameMap != "" {
 		a.Names, err = ReadFile(a.options.nameMap, topofile.ReadNameMap)
 	}
-	return a.Tolerate(err)
+	return blame("node-name-map", a.Tolerate(err))
+}
+
+// blame puts the name of a flag before an error, which may be nil.
+func blame(flag string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("--%s: %w", flag, err)
 }
 
 // findPKey turns -Y into the key that the local port has at that index.

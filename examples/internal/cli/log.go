@@ -5,9 +5,20 @@ import (
 	"log/slog"
 )
 
+// Log returns the log of a daemon. It goes to standard error, as JSON after --json.
+func (a *App) Log() *slog.Logger { return slog.New(a.logHandler(slog.LevelInfo, a.JSON)) }
+
+func (a *App) logHandler(level slog.Level, asJSON bool) slog.Handler {
+	opts := &slog.HandlerOptions{Level: level}
+	if asJSON {
+		return slog.NewJSONHandler(a.stderr, opts)
+	}
+	return slog.NewTextHandler(a.stderr, opts)
+}
+
 // newLogger returns the logger of -d, or else that of -e.
 func (a *App) newLogger() *slog.Logger {
-	var h slog.Handler = slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelDebug})
+	h := a.logHandler(slog.LevelDebug, false)
 	if a.options.debug == 0 {
 		h = failures{h}
 	}

@@ -32,14 +32,6 @@ func (a *App) ScanOptions(ctx context.Context, c *smp.Client, args []string) (*d
 	return opts, err
 }
 
-// loadVendorKey lets --vskey replace any vendor keys of --m_key_dir.
-func (a *App) loadVendorKey() error {
-	if a.options.changed("vskey") {
-		a.Config.ClassKeys = map[mad.Class]mad.KeyTable{mlx.Class: {Default: *a.options.vsKey}}
-	}
-	return nil
-}
-
 // ServiceLevels is health.ServiceLevels, with a warning in place of its error. It
 // says nothing if there is no subnet manager.
 func (a *App) ServiceLevels(ctx context.Context, pp *mad.PortPair) map[umad.LID]uint8 {

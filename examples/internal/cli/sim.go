@@ -29,7 +29,7 @@ func (a *App) startSim() error {
 		}
 		client, err := ibsim.Dial(name, o.simHost)
 		if err != nil {
-			return err
+			return blame("sim", err)
 		}
 		a.Config.Host, a.cleanups = client.Host(), append(a.cleanups, client.Close)
 		return nil
@@ -92,7 +92,7 @@ func (a *App) readSim() (simFile, error) {
 		a.doubts = append(a.doubts, discover.Hole{What: "the file of --sim", Err: capture.ErrCutShort})
 		return file, a.Tolerate(err)
 	}
-	return file, a.doubt("--sim", err)
+	return file, blame("sim", a.doubt("--sim", err))
 }
 
 func (a *App) newFabric(topology *discover.Fabric) (*sim.Fabric, error) {
@@ -115,7 +115,7 @@ func (a *App) newFabric(topology *discover.Fabric) (*sim.Fabric, error) {
 	}
 	fabric, err := sim.New(topology, &opts)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", o.sim, err)
+		return nil, fmt.Errorf("--sim %s: %w", o.sim, err)
 	}
 	return fabric, nil
 }
