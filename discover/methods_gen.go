@@ -20,3 +20,6 @@ func (f *Fabric) Format(s fmt.State, verb rune) { format.Opaque(s, verb, f) }
 // Format prints the form of [Port.String] under every verb, since the fields lead
 // to keys.
 func (p *Port) Format(f fmt.State, verb rune) { format.Text(f, verb, p.String()) }
+
+// Format prints the fields, and under no verb a key.
+func (w *WatchOptions) Format(f fmt.State, verb rune) { format.Pointer(f, verb, w) }

@@ -27,7 +27,7 @@ const (
 func (s *Subscription) renewUntil(ctx context.Context) {
 	ticker := time.NewTicker(s.c.renewInterval)
 	defer ticker.Stop()
-	for failing := false; ; {
+	for {
 		select {
 		case <-ctx.Done():
 			return
@@ -35,7 +35,9 @@ func (s *Subscription) renewUntil(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
+		failing := s.Err() != nil
 		renewed, err := s.renew(ctx, failing)
+		s.setErr(err)
 		switch {
 		case ctx.Err() != nil:
 		case errors.Is(err, fs.ErrClosed):
@@ -46,7 +48,6 @@ func (s *Subscription) renewUntil(ctx context.Context) {
 		case renewed:
 			s.push(queued{gap: fmt.Errorf("%w: the subscription was interrupted, and is in place again", ErrEventsMissed)})
 		}
-		failing = err != nil
 	}
 }
 

@@ -79,6 +79,8 @@ type Subscription struct {
 	// The last reports. When recent is full it replaces older, which is dropped.
 	recent, older map[report]bool
 
+	lapse error // why the last renewal failed, or nil
+
 	queue []queued
 	wake  chan struct{} // has a token whenever queue has an item
 }
@@ -263,6 +265,20 @@ func (s *Subscription) Next(ctx context.Context) (Event, error) {
 			ended = true
 		}
 	}
+}
+
+// Err returns why the last renewal failed, or nil while the subscription is
+// believed to be in place.
+func (s *Subscription) Err() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.lapse
+}
+
+func (s *Subscription) setErr(err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.lapse = err
 }
 
 // Close removes the subscription from the SA and stops listening. If the SA
