@@ -83,7 +83,7 @@ func prismFabrics(t *testing.T) map[string]*discover.Fabric {
 	}
 }
 
-func check(t *testing.T, pp *mad.PortPair) ([]string, error) {
+func checkAll(t *testing.T, pp *mad.PortPair) ([]string, error) {
 	t.Helper()
 	found, err := check(t.Context(), smp.New(pp), scan(t, pp), &health.CheckOptions{
 		Thresholds: health.Thresholds{Ignore: perf.SetOf(perf.LinkDowned)},
@@ -96,7 +96,7 @@ func TestHealthyPrismsHaveNoFinding(t *testing.T) {
 		fab, _ := sim.Open(t, topology)
 		for host := range topology.Hosts() {
 			pp := fab.Node(host.Description).Open(t, nil)
-			if found, err := check(t, pp); found != nil || err != nil {
+			if found, err := checkAll(t, pp); found != nil || err != nil {
 				t.Errorf("%s, from %v: %q, error %v", name, host, found, err)
 			}
 			// A fabric that is not fresh has every LID confirmed.
@@ -195,7 +195,7 @@ func TestEachFaultOfAPrismIsFound(t *testing.T) {
 		fab, pp := sim.Open(t, test.topology)
 		test.inject(fab)
 		fab.Reroute()
-		found, err := check(t, pp)
+		found, err := checkAll(t, pp)
 		if diff := cmp.Diff(test.want, found); diff != "" || err != nil && name != "whole plane, mixed" {
 			t.Errorf("%s: error %v\n%s", name, err, diff)
 		}
@@ -280,7 +280,7 @@ func TestAWholeDeadPlaneFromAClassicHost(t *testing.T) {
 			want = append(want, fmt.Sprintf("plane-down: plane %d: the whole plane is down", plane))
 		}
 		fab.Reroute()
-		found, err := check(t, pp)
+		found, err := checkAll(t, pp)
 		if diff := cmp.Diff(want, found); diff != "" || err != nil {
 			t.Errorf("planes %v: error %v\n%s", dead, err, diff)
 		}
