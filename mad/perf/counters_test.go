@@ -245,3 +245,15 @@ func TestCounterNames(t *testing.T) {
 		t.Errorf("%v is taken for a counter", unknown)
 	}
 }
+
+func TestCountersFrom(t *testing.T) {
+	type counts = map[perf.Counter]uint64
+	got := perf.CountersFrom(
+		counts{perf.SymbolErrors: 65535, perf.LinkDowned: 3, perf.RcvErrors: 65535, perf.XmitBytes: 1<<32 - 1, perf.VL15Dropped: 0},
+		counts{perf.SymbolErrors: 0, perf.LinkDowned: 300, perf.RcvErrors: 1<<64 - 40, perf.XmitBytes: 10},
+	)
+	const want = "SymbolErrorCounter=65535+ LinkDownedCounter=300 PortRcvErrors=invalid VL15Dropped=0 PortXmitBytes=40"
+	if got.String() != want {
+		t.Errorf("got %v, want %s", got, want)
+	}
+}

@@ -52,6 +52,23 @@ func NewCounters(caps Capabilities, narrow *PortCounters, extended *PortCounters
 	return r
 }
 
+// CountersFrom is [NewCounters] for a source that lists counters one by one, such as a
+// file. The maps hold the counts of the narrow and the 64-bit form, with data in
+// 4-byte words. A counter that is in neither is absent.
+func CountersFrom(narrow, extended map[Counter]uint64) Counters {
+	var r Counters
+	for c := range AllCounters.All() {
+		wide, hasWide := extended[c]
+		if n, ok := narrow[c]; ok && narrowMax[c] != 0 && (!hasWide || twoForms.Has(c)) {
+			r.takeShort(c, min(n, narrowMax[c]))
+		}
+		if hasWide {
+			r.takeWide(c, wide)
+		}
+	}
+	return r
+}
+
 // takeNarrow is the first step in filling r.
 func (r *Counters) takeNarrow(p *PortCounters, which Set) {
 	if which == 0 {
@@ -59,12 +76,17 @@ func (r *Counters) takeNarrow(p *PortCounters, which Set) {
 	}
 	values := p.values()
 	for c := range which.All() {
-		r.raw[c] = values[c]
-		if values[c] == narrowMax[c] {
-			r.saturated |= 1 << c
-		}
+		r.takeShort(c, values[c])
 	}
-	r.present |= which
+}
+
+// takeShort gives r the narrow form of a counter.
+func (r *Counters) takeShort(c Counter, n uint64) {
+	r.raw[c] = n
+	r.present |= 1 << c
+	if n == narrowMax[c] {
+		r.saturated |= 1 << c
+	}
 }
 
 // takeExtended is the second step in filling r.
