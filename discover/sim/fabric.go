@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/discover/health"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/smp"
 	"github.com/go-infiniband/ib/umad"
@@ -17,7 +18,7 @@ import (
 
 // A Topology is what a fabric is made from.
 type Topology interface {
-	FatTree | *discover.Fabric
+	FatTree | *discover.Fabric | *health.Evidence
 }
 
 // Options change how [New] starts a fabric. Nil selects the defaults.
@@ -80,6 +81,9 @@ type Fabric struct {
 // New brings a topology to life. What a [discover.Fabric] gives is kept, faults
 // included. What it lacks is filled in as for a healthy fabric: a port without
 // a LID gets a free one, and supports the rate at which it runs.
+//
+// Of [health.Evidence] it also keeps the subnet managers, the firmware versions,
+// the temperatures, and the counters, which stand still at their later reading.
 func New[T Topology](topology T, opts *Options) (*Fabric, error) {
 	if opts == nil {
 		opts = new(Options)
@@ -87,15 +91,11 @@ func New[T Topology](topology T, opts *Options) (*Fabric, error) {
 	if opts.Unconfigured && len(opts.Routes) > 0 {
 		return nil, errors.New("sim: an unconfigured fabric cannot have saved routes")
 	}
-	source, isGraph := any(topology).(*discover.Fabric)
-	if !isGraph {
-		var err error
-		source, err = any(topology).(FatTree).build()
-		if err != nil {
-			return nil, fmt.Errorf("sim: fat tree: %w", err)
-		}
+	source, err := evidenceOf(topology)
+	if err != nil {
+		return nil, fmt.Errorf("sim: fat tree: %w", err)
 	}
-	if source == nil || source.Len() == 0 {
+	if source == nil || source.Fabric == nil || source.Fabric.Len() == 0 {
 		return nil, errors.New("sim: the topology has no nodes")
 	}
 	f := &Fabric{
@@ -109,12 +109,17 @@ func New[T Topology](topology T, opts *Options) (*Fabric, error) {
 	f.ctx, f.cancel = context.WithCancel(context.Background())
 	f.lock()
 	defer f.unlock()
-	f.load(source)
+	made := f.load(source.Fabric)
+	made.loadCounters(source.Counters)
+	made.loadChassis(source.Chassis)
 	if opts.Unconfigured {
 		f.unconfigure()
-	} else if err := f.configure(opts.Routes); err != nil {
+		return f, nil
+	}
+	if err := f.configure(opts.Routes); err != nil {
 		return nil, fmt.Errorf("sim: %w", err)
 	}
+	f.loadManagers(made, source.Managers)
 	return f, nil
 }
 

@@ -13,13 +13,16 @@ import (
 	"github.com/go-infiniband/ib/umad"
 )
 
+// madeNodes holds the nodes of a topology by their GUIDs.
+type madeNodes map[umad.GUID]*Node
+
 // load makes the nodes and cables of a topology.
-func (f *Fabric) load(source *discover.Fabric) {
-	made := make(map[*discover.Node]*Node, source.Len())
+func (f *Fabric) load(source *discover.Fabric) madeNodes {
+	made := make(madeNodes, source.Len())
 	for from := range source.Nodes() {
-		made[from] = f.addNode(from)
+		made[from.GUID] = f.addNode(from)
 	}
-	portOf := func(p *discover.Port) *Port { return &made[p.Node].ports[p.Number] }
+	portOf := func(p *discover.Port) *Port { return &made[p.Node.GUID].ports[p.Number] }
 	for a, b := range source.Links() {
 		p, q := portOf(a), portOf(b)
 		p.peer, q.peer = q, p
@@ -39,15 +42,16 @@ func (f *Fabric) load(source *discover.Fabric) {
 
 	f.origin = f.nodes[0]
 	if source.Origin != nil {
-		f.origin = made[source.Origin.Node]
-		return
+		f.origin = made[source.Origin.Node.GUID]
+		return made
 	}
 	for host := range source.Hosts() {
-		if made[host].firstPort().peer != nil {
-			f.origin = made[host]
+		if made[host.GUID].firstPort().peer != nil {
+			f.origin = made[host.GUID]
 			break
 		}
 	}
+	return made
 }
 
 func (f *Fabric) addNode(from *discover.Node) *Node {

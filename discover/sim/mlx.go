@@ -40,6 +40,11 @@ type mlxState struct {
 	edits  []*registerEdit
 	space  map[uint32]uint32                 // the words of configuration space that were written
 	groups map[uint32]mlx.ConfigCounterGroup // by port
+
+	// These come from evidence, and are zero where it had none.
+	version mlx.Version
+	psid    mlx.PSID
+	sensors []mlx.Sensor
 }
 
 // vendor returns the node's state for reading, which takes no memory.

@@ -188,16 +188,19 @@ func (n *Node) counterAttributes(first, last uint8) (perf.PortCounters, perf.Por
 	return wide.PortCounters(), extended.attribute(caps.Extended())
 }
 
-// attribute puts the chosen values in their places: the traffic counters from
-// byte 8, and the error counters from byte 72.
+// extendedOffset returns the byte at which a counter starts in PortCountersExtended.
+func extendedOffset(c perf.Counter) int {
+	if perf.TrafficCounters.Has(c) {
+		return 8 + 8*int(c-perf.XmitBytes)
+	}
+	return 72 + 8*int(c)
+}
+
+// attribute puts the chosen values in their places.
 func (v *counterValues) attribute(which perf.Set) (attr perf.PortCountersExtended) {
 	data := make([]byte, attr.Spec().Size)
 	for c := range which.All() {
-		offset := 72 + 8*int(c)
-		if perf.TrafficCounters.Has(c) {
-			offset = 8 + 8*int(c-perf.XmitBytes)
-		}
-		binary.BigEndian.PutUint64(data[offset:], v[c])
+		binary.BigEndian.PutUint64(data[extendedOffset(c):], v[c])
 	}
 	attr.Decode(data)
 	return attr

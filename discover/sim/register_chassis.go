@@ -19,8 +19,8 @@ const (
 // generalInfo agrees with the node's sysfs.
 func (n *Node) generalInfo(v *reg.MGIR) bool {
 	v.Hardware = reg.Hardware{Revision: uint16(n.info.Revision), DeviceID: n.info.DeviceID, HardwareID: n.chip().id, Uptime: uptimeSeconds}
-	v.Firmware = reg.Firmware{Version: [3]uint32{1, 0, 0}, Year: 0x2000, Month: 1, Day: 1}
-	copy(v.PSID[:], "SIM_0000000001")
+	version, psid := n.firmware()
+	v.Firmware = reg.Firmware{Version: [3]uint32{version.Major, version.Minor, version.SubMinor}, PSID: psid, Year: 0x2000, Month: 1, Day: 1}
 	return true
 }
 
@@ -58,6 +58,11 @@ func (n *Node) temperature(v *reg.MTMP) bool {
 		name, now, high = "cage"+strconv.Itoa(cage), moduleCelsius(cage), 80
 	default:
 		return false
+	}
+	for _, sensor := range n.vendor().sensors {
+		if uint16(sensor.Number) == v.Sensor {
+			now = int16(sensor.Celsius)
+		}
 	}
 	*v = reg.MTMP{Sensor: v.Sensor, Temperature: now * degree, Peak: (now + 3) * degree, High: high * degree, Low: (high - 10) * degree}
 	copy(v.Name[:], name)

@@ -41,12 +41,13 @@ func (d *device) sysfsDevice() sysfs.Device {
 	for i, p := range d.ports {
 		ports[i] = d.sysfsPort(p, d.firstUMAD+i)
 	}
+	version, psid := d.node.firmware()
 	return sysfs.Device{Name: d.name, Info: info, Ports: ports, Texts: map[umad.File]string{
 		umad.FileDescription: desc,
-		umad.FileFirmware:    "1.0.0",
+		umad.FileFirmware:    version.String(),
 		umad.FileModel:       fmt.Sprintf("MT%d", info.DeviceID),
 		umad.FileHardware:    fmt.Sprintf("%x", info.Revision),
-		umad.FileBoardID:     "SIM_0000000001",
+		umad.FileBoardID:     psid.String(),
 	}}
 }
 

@@ -50,6 +50,7 @@ type draftPort struct {
 	lmc              uint8
 	rate             speed.Rate
 	baseSpeed, vlCap uint8
+	enabled          enabledRates
 
 	says    *draftPort // the peer on its own line
 	torn    bool       // its own lines name different peers
@@ -137,7 +138,7 @@ func (d *draft) addPort(line int, n *draftNode, l *portLine) bool {
 	}
 	p.line, p.says = line, peer
 	p.guid, p.lid, p.lmc = l.own.guid, l.own.lid, l.own.lmc
-	p.rate, p.baseSpeed, p.vlCap = l.rate, l.baseSpeed, l.vlCap
+	p.rate, p.baseSpeed, p.vlCap, p.enabled = l.rate, l.baseSpeed, l.vlCap, l.enabled
 	if peer != nil {
 		peer.namedBy++
 		d.claims = append(d.claims, claim{line, p, peer, l.peer.guid, l.peer.lid, l.peer.description})
@@ -196,6 +197,8 @@ func (d *draft) settleGUIDs() {
 		line := cmp.Or(n.line, n.mentioned)
 		other := cmp.Or(d.byID[nodeID{guid: n.ids.guid}], owners[n.ids.guid])
 		switch {
+		case n.line == 0 && n.id.name != "":
+			d.add(line, "node %v has no record, and is left out", n)
 		case n.ids.guid == 0:
 			d.add(line, "node %v has no GUID, and is left out", n)
 		case n.typ == 0:

@@ -49,7 +49,7 @@ func (d *draft) buildNode(b *discover.Builder, dn *draftNode) error {
 	if n.IsSwitch() {
 		n.SwitchInfo.EnhancedPort0 = dn.enhanced
 		n.Known |= knownIf(whole, discover.KnownEnhancedPort0)
-		setAddress(n.Port(0), dn.lid, dn.lmc, whole)
+		dn.setAddress(n.Port(0), dn.lid, dn.lmc, whole)
 		setState(n.Port(0), true)
 	}
 	for number, dp := range dn.ports {
@@ -116,7 +116,7 @@ func (p *draftPort) build(to *discover.Port, hasLMC bool) {
 	p.built = to
 	if to.IsEndPort() {
 		to.GUID = p.portGUID()
-		setAddress(to, p.lid, p.lmc, hasLMC)
+		p.node.setAddress(to, p.lid, p.lmc, hasLMC)
 	}
 	if p.rate != (speed.Rate{}) {
 		to.SetRate(p.rate)
@@ -126,6 +126,14 @@ func (p *draftPort) build(to *discover.Port, hasLMC bool) {
 	}
 	to.Info.VLCap = mad.VLs(p.vlCap)
 	to.Known |= knownIf(p.vlCap != 0, discover.KnownVLCap)
+}
+
+// setAddress gives a port of n its LID. A file for ibsim need not have any.
+func (n *draftNode) setAddress(p *discover.Port, lid umad.LID, lmc uint8, hasLMC bool) {
+	if n.id.name != "" && lid == 0 {
+		return
+	}
+	setAddress(p, lid, lmc, hasLMC)
 }
 
 func setAddress(p *discover.Port, lid umad.LID, lmc uint8, hasLMC bool) {

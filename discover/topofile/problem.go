@@ -50,6 +50,8 @@ func (p *problems) add(line int, format string, args ...any) {
 	p.found = append(p.found, Problem{p.file, line, fmt.Sprintf(format, args...)})
 }
 
+func (p *problems) count() int { return len(p.found) + p.omitted }
+
 // holes returns a hole for each problem.
 func (p *problems) holes() (holes []discover.Hole) {
 	sorted := slices.SortedStableFunc(slices.Values(p.found), func(a, b Problem) int {

@@ -172,12 +172,13 @@ switchguid=0x10
 Switch 4 "leaf" # a remark
 [1] "h0"[1]
 [2] "h1"[1]
+[3] "h2"[1]
 
 Hca 1 "h1"
 [1] "leaf"[2]
 `))
-	wantProblems(t, err, map[int]string{9: "left out with its node", 11: `"h1" has no GUID`, 12: "left out with its node"})
-	if p := f.Node(0x100).Port(1); p.GUID != 0x101 || p.Peer.Node.Description != "leaf" || f.Len() != 2 {
+	wantProblems(t, err, map[int]string{10: `"h2" has no record`})
+	if p := f.Node(0x102).Port(1); p.GUID != 0x103 || p.Peer.Node.Description != "leaf" || f.Len() != 3 {
 		t.Errorf("got port GUID %v, peer %v and %d nodes", p.GUID, p.Peer, f.Len())
 	}
 }
@@ -264,7 +265,6 @@ func TestReadRefuses(t *testing.T) {
 		"\xff\xfeS\x00w\x00":  "UTF-16",
 		`{"name": "package"}`: "not a snapshot",
 		"Switch 999 \"sw\"\n": "line 1: want a port count",
-		"Switch 8 \"sw\"\n":   "has no GUID",
 		"ibwarn: [77] mad_rpc_open_port: can't open UMAD port\n":                 "no node found",
 		"Ca\t : 0x0002c90300000100 ports 2 devid 0x1021 vendid 0x2c9 \"node\"\n": "without -l",
 	} {

@@ -58,7 +58,9 @@ type portLine struct {
 	own, peer        linkEnd
 	rate             speed.Rate
 	unknownRate      string
-	baseSpeed, vlCap uint8 // from --full
+	baseSpeed, vlCap uint8  // from --full
+	settings         string // what a file for ibsim has before the remark
+	enabled          enabledRates
 }
 
 // nodeRef reads a node's quoted identifier.
@@ -95,7 +97,7 @@ func (ids *nodeIDs) parse(line string) (bool, error) {
 		ids.device = uint16(c.hex("a 16-bit device id", 16))
 	case "sysimgguid":
 		ids.imageGUID = c.guid()
-	case "switchguid", "caguid", "hcaguid", "rtguid":
+	case "switchguid", "caguid", "hcaguid", "hcaguids", "rtguid":
 		ids.guid = c.guid()
 		if c.accept("(") {
 			ids.portGUID = c.guid()
@@ -179,8 +181,12 @@ func parsePortLine(line string) (p portLine, ok bool, err error) {
 	c.rest = line
 	p.own.number, p.own.guid = c.port()
 	p.peer.nodeRef = c.nodeRef()
-	p.peer.number, p.peer.guid = c.port()
-	_, c.rest, _ = strings.Cut(c.rest, "#")
+	if p.peer.id.name != "" && (c.atRemark() || c.rest[0] == 'w' || c.rest[0] == 's') {
+		p.peer.number = 1 // as in ibsim
+	} else {
+		p.peer.number, p.peer.guid = c.port()
+	}
+	p.settings, c.rest, _ = strings.Cut(c.rest, "#")
 	if c.accept("lid") {
 		p.own.lid, p.own.lmc = c.lid(), c.lmc()
 	}

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/discover/health"
 	"github.com/go-infiniband/ib/umad"
 )
 
@@ -21,12 +23,21 @@ type textReader struct {
 	list    bool       // a line of ibnetdiscover --list was seen
 	ids     nodeIDs    // for the next heading
 	current *draftNode // the owner of the next port line
+	ibsim   ibsimState
 }
 
-func readDraft(r io.Reader) (*draft, error) {
+// readText reads any format that consists of lines.
+func readText(r io.Reader) (*health.Evidence, error) {
 	t := textReader{draft: draft{byID: map[nodeID]*draftNode{}}, lines: newLineReader(r)}
+	indexLine := 0
 	for t.lines.Next() {
 		line := t.lines.Text
+		if len(t.nodes) == 0 {
+			if startsDatabase(line) {
+				return readDatabase(t.lines, indexLine)
+			}
+			indexLine = promisedLine(line, indexLine)
+		}
 		if t.startsSecond(line) {
 			t.add(t.lines.Number, secondFabric)
 			break
@@ -41,6 +52,11 @@ func readDraft(r io.Reader) (*draft, error) {
 			t.lines.Fail(t.overLimit)
 		}
 	}
+	return onlyFabric(t.end())
+}
+
+// end returns the fabric, once all lines are in.
+func (t *textReader) end() (*discover.Fabric, error) {
 	switch {
 	case t.lines.atCache && len(t.nodes) > 0:
 		t.add(t.lines.Number, secondFabric)
@@ -52,7 +68,7 @@ func readDraft(r io.Reader) (*draft, error) {
 	case t.lines.Number == 0:
 		return nil, formatError("the file is empty")
 	default:
-		return nil, t.nothing("no node found: want the output of ibnetdiscover or ibnetdiscover --ports, a cache or a snapshot")
+		return nil, t.nothing(noNode)
 	}
 	if t.rows {
 		t.splitDescriptions()
@@ -61,20 +77,24 @@ func readDraft(r io.Reader) (*draft, error) {
 	if t.overLimit != nil {
 		return nil, t.overLimit
 	}
+	t.trainLinks()
 	before := len(t.found)
 	t.settle()
 	if t.current != nil && len(t.found) > before {
 		t.current.cut = true // the file may end within its last record
 	}
-	return &t.draft, nil
+	return t.fabric()
 }
 
-const secondFabric = "a second topology starts here, and is left out"
+const (
+	noNode       = "no node found: want the output of ibnetdiscover or ibnetdiscover --ports, a cache, a snapshot or an ibdiagnet2.db_csv"
+	secondFabric = "a second topology starts here, and is left out"
+)
 
 // startsSecond reports whether line opens another fabric than the one in hand.
 func (t *textReader) startsSecond(line string) bool {
 	if line[0] != '#' {
-		return len(t.nodes) > 0 && startsSnapshot(line)
+		return len(t.nodes) > 0 && (startsSnapshot(line) || startsDatabase(line))
 	}
 	c := cursor{rest: line[1:]}
 	return len(t.nodes) > 0 && (c.accept("Topology file: generated") || c.accept("Scan:") && c.accept("{"))
@@ -134,6 +154,9 @@ func (t *textReader) line(line string) bool {
 	if r, ok, err := parsePortsRow(line); ok {
 		return t.readable(err) && t.inForm(&t.rows) && t.portsRow(&r)
 	}
+	if t.ibsimLine(line) {
+		return false
+	}
 	if strings.Contains(line, " : 0x") && strings.Contains(line, " devid ") {
 		t.list = true
 	} else if strings.ContainsAny(line, "-x") && !strings.HasPrefix(line, "DR path") && nodeMention.MatchString(line) {
@@ -183,6 +206,9 @@ func (t *textReader) heading(h heading, ids nodeIDs) bool {
 		}
 		return false
 	}
+	if h.id.name != "" {
+		ids.guid = t.ibsim.takeGUID(h, ids.guid)
+	}
 	n.heading, n.ids, n.line, n.described = h, ids, number, true
 	t.grow(n, n.numPorts)
 	t.current = n
@@ -196,6 +222,7 @@ func (t *textReader) portLine(p *portLine) bool {
 	case p.own.number > n.numPorts:
 		t.add(t.lines.Number, "port %d is beyond the %d ports of line %d, and is left out", p.own.number, n.numPorts, n.line)
 	default:
+		p.enabled = t.ibsim.enabled.set(p.settings)
 		return t.addPort(t.lines.Number, n, p)
 	}
 	return false

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/discover/health"
 	"github.com/go-infiniband/ib/discover/sim"
 	"github.com/go-infiniband/ib/discover/sim/ibsim"
 	"github.com/go-infiniband/ib/discover/topofile"
@@ -64,7 +65,7 @@ func (a *App) startSim() error {
 
 // A simFile is what the file of --sim holds: one or the other.
 type simFile struct {
-	topology *discover.Fabric
+	topology *health.Evidence
 	replay   *capture.Replay
 }
 
@@ -81,7 +82,7 @@ func (a *App) readSim() (simFile, error) {
 		if capture.Detect(start) {
 			file.replay, err = capture.Read(textFile{opened, buffered})
 		} else {
-			file.topology, err = topofile.Read(textFile{opened, buffered})
+			file.topology, err = topofile.ReadEvidence(textFile{opened, buffered})
 		}
 		return file, err
 	})
@@ -95,7 +96,7 @@ func (a *App) readSim() (simFile, error) {
 	return file, blame("sim", a.doubt("--sim", err))
 }
 
-func (a *App) newFabric(topology *discover.Fabric) (*sim.Fabric, error) {
+func (a *App) newFabric(topology *health.Evidence) (*sim.Fabric, error) {
 	o := &a.options
 	var opts sim.Options
 	if o.simRoutes != "" {
