@@ -5,113 +5,130 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/discover/health"
-	"github.com/go-infiniband/ib/mad"
-	"github.com/go-infiniband/ib/sa"
-	"github.com/go-infiniband/ib/smp"
 )
 
-// A port's counters stay exported for this long after it last answered.
-const retention = 24 * time.Hour
-
-// An exporter polls the fabric at its own pace, and scrapes see the last poll. So
+// An exporter reads the fabric at its own pace, and scrapes see what it last read. So
 // the load on the switches does not depend on who scrapes, or how often.
 type exporter struct {
-	open func() (*mad.PortPair, error)
+	*options
 	log  *slog.Logger
+	mads madStats
 
-	pp      *mad.PortPair // nil while the device is away
-	sweeper *health.Sweeper
+	state     atomic.Pointer[state]
+	changing  sync.Mutex // held to replace the state
+	rendering sync.Mutex // lets one scrape at a time render, and is not held while a client reads
 
-	mu     sync.Mutex
-	last   poll
-	totals health.Totals
+	// The rest belongs to the goroutine that calls update.
+	sweeper  *health.Sweeper // of the pair in the state
+	counters counters
+	slow     *slowRun // the last that began, or nil if the next is due at once
 }
 
-// A poll is one look at the fabric.
-type poll struct {
-	fabric   *discover.Fabric // nil if the scan failed
-	findings []health.Finding
-	// scanHoles and counterHoles count what was not seen. A failed scan is one hole.
-	scanHoles, counterHoles int
-	complete                bool
-	started                 time.Time
-	took                    time.Duration
+// A slowRun is a slow poll that may be running. It has a goroutine of its own, since it
+// can take longer than the interval of the counters.
+type slowRun struct {
+	started time.Time
+	cancel  context.CancelFunc
+	ended   atomic.Bool
+	wg      sync.WaitGroup
 }
 
-// reached reports whether the poll saw anything but the local node.
-func (p *poll) reached() bool {
-	return p.fabric != nil && p.fabric.Len() > 1 && !errors.Is(p.fabric.Err(), discover.ErrLocalLinkDown)
+func newExporter(o *options, log *slog.Logger) *exporter {
+	e := &exporter{options: o, log: log}
+	e.change(func(s *state) { s.view = new(view) })
+	return e
 }
 
-// countHoles returns at least 1 for any error.
-func countHoles(err error) int {
-	if err == nil {
-		return 0
+// update shows what the watch has seen, and then polls if it is time to.
+func (e *exporter) update(ctx context.Context, u discover.Update) {
+	last, v := e.state.Load().view, &view{Update: u}
+	v.Changes = nil // they point into the fabric before
+	if v.reached() {
+		v.managers, v.managersErr = readManagers(ctx, u.Pair, u.Fabric, &e.watch.SA)
 	}
-	if partial, ok := errors.AsType[*discover.PartialError](err); ok {
-		return max(1, len(partial.Holes))
+	if u.TrapErr != nil && last.TrapErr == nil {
+		e.log.Warn("no traps arrive, so changes show at the next poll", "error", u.TrapErr)
 	}
-	return 1
-}
-
-func (e *exporter) connect() error {
-	if e.pp != nil {
-		return nil
+	upset := u.Pair != last.Pair || v.reached() != last.reached()
+	if upset {
+		e.stopSlowPoll()
+		e.sweeper = health.NewSweeper(u.Pair)
 	}
-	pp, err := e.open()
-	if err != nil {
-		return err
+	e.change(func(s *state) {
+		s.view = v
+		if upset {
+			s.slow = nil
+		}
+	})
+	if !u.Periodic && !upset {
+		return
 	}
-	e.pp, e.sweeper = pp, health.NewSweeper(pp)
-	return nil
-}
-
-func (e *exporter) disconnect() {
-	if e.pp != nil {
-		_ = e.pp.Close() // the device may be gone already
-		e.pp = nil
+	e.poll(ctx, v)
+	if v.reached() && e.slowPollIsDue(u.Time) {
+		e.startSlowPoll(ctx, u.Fabric)
 	}
 }
 
-// poll scans the fabric, then reads the counters at the LIDs just found.
-func (e *exporter) poll(ctx context.Context) {
-	p := poll{started: time.Now()}
+func (e *exporter) poll(ctx context.Context, v *view) {
 	swept := new(health.Result)
-	var err, sweepErr error
-	p.fabric, err = e.scan(ctx)
-	if p.fabric != nil {
-		p.findings = health.Inspect(p.fabric)
-		swept, sweepErr = e.sweeper.Sweep(ctx, p.fabric, nil)
+	var err error
+	if v.Fabric != nil {
+		swept, err = e.sweeper.Sweep(ctx, v.Fabric, nil)
 	}
-	if err != nil {
-		// The device may have gone, or the keys changed. Opening again is cheap.
-		e.disconnect()
-	}
-	p.scanHoles, p.counterHoles = countHoles(err), countHoles(sweepErr)
-	err = errors.Join(err, sweepErr)
-	if err != nil && ctx.Err() == nil {
+	if err := errors.Join(v.scanErr(), v.managersErr, err); err != nil && ctx.Err() == nil {
 		e.log.Warn("the poll is incomplete", "error", err)
 	}
-	p.complete, p.took = err == nil, time.Since(p.started)
-
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.last = p
-	e.totals.Add(swept)
-	e.totals.Forget(p.started.Add(-retention))
+	e.counters.add(swept, v.Time)
+	p := &poll{holes: len(holesOf(err)), counters: render(func(w *writer) { e.counters.write(w, v.Time) })}
+	p.timing = timing{v.Time, time.Since(v.Time)}
+	e.change(func(s *state) { s.poll = p })
 }
 
-// scan may return a fabric and an error, which then names the fabric's holes.
-func (e *exporter) scan(ctx context.Context) (*discover.Fabric, error) {
-	if err := e.connect(); err != nil {
-		return nil, err
+// slowPollIsDue picks the poll that is nearest to the end of the slow interval.
+func (e *exporter) slowPollIsDue(now time.Time) bool {
+	if e.slow == nil {
+		return !e.skipPhysical
 	}
-	if len(e.pp.Planes()) == 0 { // this host has no SMI device
-		return discover.FromSA(ctx, sa.New(e.pp, nil))
+	return e.slow.ended.Load() && now.Sub(e.slow.started) >= e.watch.ScanInterval-e.watch.Interval/2
+}
+
+func (e *exporter) startSlowPoll(ctx context.Context, f *discover.Fabric) {
+	e.stopSlowPoll()
+	ctx, cancel := context.WithCancel(ctx)
+	run, sweeper := &slowRun{started: time.Now(), cancel: cancel}, e.sweeper
+	e.slow = run
+	run.wg.Go(func() {
+		defer run.ended.Store(true)
+		p := &slowPoll{partial: f.Err() != nil}
+		p.links, _ = sweeper.Links(ctx, f, nil) // the results hold the holes
+		p.chassis, _ = sweeper.Chassis(ctx, f, nil)
+		p.timing = timing{run.started, time.Since(run.started)}
+		if ctx.Err() != nil {
+			return
+		}
+		if err := p.err(); err != nil {
+			e.log.Warn("the slow poll is incomplete", "error", err)
+		}
+		e.change(func(s *state) { s.slow = p })
+	})
+}
+
+// stopSlowPoll ends any that is running, and makes the next one due.
+func (e *exporter) stopSlowPoll() {
+	if e.slow != nil {
+		e.slow.cancel()
+		e.slow.wg.Wait()
+		e.slow = nil
 	}
-	return discover.Scan(ctx, smp.New(e.pp), nil)
+}
+
+// mayLackKeys reports whether something did not answer, as a node with a new key would not.
+func (e *exporter) mayLackKeys() bool {
+	s := e.state.Load()
+	return s.view.scanErr() != nil || s.slow != nil && s.slow.err() != nil
 }
