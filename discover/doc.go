@@ -10,6 +10,9 @@
 // planes apart, and [Fabric.AggregatePorts] joins a host's planes into the
 // port that applications see.
 //
+// [Watch] keeps a fabric current for a fraction of what scans cost, and tells
+// its changes.
+//
 // [Resolve] and [Find] reach a node that the forwarding tables have lost, and
 // [ResolveLID] gives a LID while the subnet administrator is down.
 // [Diff] compares two fabrics. A [Builder] makes a fabric from another source,

@@ -28,7 +28,8 @@ type Fabric struct {
 	// second time.
 	Duplicates []Duplicate
 
-	// Time is when the scan began. It is zero if the source does not say.
+	// Time is when the scan began: nothing in the fabric is older, though [Watch]
+	// may have read parts since. It is zero if the source does not say.
 	Time time.Time
 
 	// Holes lists what the fabric lacks, and Stopped is what ended its scan
@@ -68,8 +69,8 @@ type Duplicate struct {
 	Behind *Port     // the port that is cabled to it, which has no Peer
 }
 
-// Scanned reports whether f is the result of [Scan], and was not loaded from a
-// file or built from another source.
+// Scanned reports whether f is the result of [Scan], or of a [Watch] that scans, and
+// was not loaded from a file or built from another source.
 func (f *Fabric) Scanned() bool { return f.scanned }
 
 // MarshalJSON fails with [errors.ErrUnsupported]. A fabric is saved as JSON by

@@ -64,6 +64,8 @@ func (s *scanner) cause(j job) error {
 		return s.stopped
 	case f.err == nil:
 		return fmt.Errorf("not asked after %w", cmp.Or(j.site.err, ErrChanged))
+	case errors.Is(f.err, ErrPeerSilent): // from the fabric that seeded the scan
+		return f.err
 	case j.kind == probe && errors.Is(f.err, mad.ErrTimeout) && f.count > 1 && !j.site.lost:
 		// The near node passed a check between the probes, so the fault lies beyond it.
 		return fmt.Errorf("%w: %w", ErrPeerSilent, f.err)

@@ -92,6 +92,9 @@ func Scan(ctx context.Context, c *smp.Client, opts *Options) (*Fabric, error) {
 //  3. Follow up (retry.go). Each site that lacks something gets the best route
 //     then known (routes.go), and is queued for the next round.
 //
+// A watch gives the scanner sites that are known already (seed.go), so that it
+// asks only for what they lack.
+//
 // On a sound fabric the first round finds everything, and the second confirms
 // that each switch is still at the end of its route. When a round has nothing
 // to ask, or the scan is stopped, finish.go turns what is missing into holes.

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/sa"
 	"github.com/go-infiniband/ib/smp"
+	"github.com/go-infiniband/ib/umad"
 )
 
 // The defaults of the [WatchOptions].
@@ -38,7 +40,8 @@ type Update struct {
 	// Time is when the look began.
 	Time time.Time
 	// Periodic says that the look covered the whole fabric because it was the
-	// first, or the interval had passed. It is the time for a sweep of counters.
+	// first, the one before had failed, or the interval had passed. It is the time
+	// for a sweep of counters.
 	Periodic bool
 
 	// Fabric is the fabric as it is now known, with its holes, or nil if Err is set.
@@ -64,8 +67,12 @@ type Update struct {
 // the fabric, and needs no subnet manager.
 //
 // An update follows each check, even if nothing has changed, and each trap that
-// led to a change. The work is done between the turns of the loop, so a slow
-// consumer gets fewer updates, each with more changes.
+// had something read again. The work is done between the turns of the loop, so a
+// slow consumer gets fewer updates, each with more changes.
+//
+// A check reads the states of all switches' ports, and then only what differs.
+// What shows in neither a state nor a trap, such as a host that hangs, is found by
+// the next full scan.
 //
 // The watch stays with the port that it first opened, by its GUID, and opens it
 // again after a reset. While that port has no SMI device, each look is a [FromSA].
@@ -80,21 +87,53 @@ func Watch(ctx context.Context, cfg *mad.Config, opts *WatchOptions) iter.Seq2[U
 			return
 		}
 		defer w.port.close()
-		for {
-			u := w.look(ctx)
-			if ctx.Err() != nil || !yield(u, nil) {
+		for ; ctx.Err() == nil; w.wait(ctx) {
+			u, news := w.look(ctx)
+			if news && ctx.Err() == nil && !yield(u, nil) {
 				return
 			}
-			w.port.nextEvent(ctx, time.Now().Add(w.opts.Interval))
 		}
 	}
 }
 
+// The pace of a watch.
+const (
+	// gatherTime is the wait after a trap for the others of its event, such as
+	// those from the far end of a link and from the other planes.
+	gatherTime = 100 * time.Millisecond
+	// echoTime is how long after a change a trap may still be about it.
+	echoTime = 3 * time.Second
+	// A look between checks is followed by a rest of leastRest, or of restPerMAD
+	// for each of its requests. That bounds what a storm of traps costs.
+	leastRest, restPerMAD = time.Second, time.Millisecond
+)
+
+// A watcher is the state of one [Watch]. It has no goroutine: it waits and looks
+// in turns, and meanwhile traps queue in its subscription.
+//
+//  1. Wait. Each trap becomes a lead (watch_leads.go).
+//  2. Survey (survey.go). The switches that the leads name, or on a check all, are
+//     asked for the states of their ports. Usually nothing differs, and the look ends.
+//  3. Rescan (seed.go). A scan starts from all that still holds, and reads the rest.
+//
+// Whatever those steps cannot explain gets a full scan.
 type watcher struct {
-	opts   WatchOptions
-	port   *watchedPort
-	fabric *Fabric // the last that was yielded
-	due    time.Time
+	opts WatchOptions
+	port *watchedPort
+
+	fabric *Fabric       // the last that was yielded
+	pair   *mad.PortPair // through which fabric was read; nil after a failure
+	leads  leads         // into fabric
+	sent   int           // requests of the look in progress
+
+	// changed holds the ports of fabric that changed at changedAt, and those that
+	// had changed before and are still settling.
+	changed   []*Port
+	changedAt time.Time
+
+	due     time.Time     // of the next check
+	rested  time.Time     // no look comes sooner, except a check
+	backoff time.Duration // from a failure, or a port that is settling, to the next look
 }
 
 func newWatcher(cfg *mad.Config, opts *WatchOptions) (*watcher, error) {
@@ -108,36 +147,198 @@ func newWatcher(cfg *mad.Config, opts *WatchOptions) (*watcher, error) {
 	return &watcher{opts: o, port: port}, err
 }
 
-func (w *watcher) look(ctx context.Context) Update {
-	u := Update{Time: time.Now(), Periodic: !time.Now().Before(w.due)}
-	if u.Periodic {
-		defer func() { w.due = time.Now().Add(w.opts.Interval) }()
+// wait collects leads until it is time to look.
+func (w *watcher) wait(ctx context.Context) {
+	w.leads = newLeads()
+	// Even when a check is overdue, the traps that have queued up are taken.
+	deadline := later(w.due, time.Now().Add(min(gatherTime, w.opts.Interval)))
+	lookWithin := func(d time.Duration) {
+		if t := later(w.rested, time.Now().Add(d)); t.Before(deadline) {
+			deadline = t
+		}
 	}
-	if u.Err = w.port.reopen(); u.Err != nil {
-		return u
+	for _, p := range w.changed {
+		if w.fabric.isSettling(p) {
+			w.leads.ask(p.Node)
+			lookWithin(w.backoff)
+		}
 	}
-	if !w.opts.NoTraps {
-		u.TrapErr = w.port.subscribe(ctx)
+	for {
+		event, ok := w.port.nextEvent(ctx, deadline)
+		if !ok {
+			break
+		}
+		// After a failure the next look is a full scan, and keeps its own time.
+		if w.pair != nil && w.leads.add(w.fabric, event.Trap) {
+			lookWithin(gatherTime)
+		}
 	}
-	var f *Fabric
-	var err error
-	if w.port.hasSMI() {
-		f, err = Scan(ctx, smp.New(w.port.pp), nil)
-	} else {
-		f, err = FromSA(ctx, w.port.sa)
+	if time.Since(w.changedAt) < echoTime {
+		w.leads.explain(w.changed)
 	}
-	if isGone(err) {
-		w.port.close()
-		f = nil
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+// isSettling reports whether p will soon change with no trap to say so: it awaits
+// the subnet manager, or it is a local port that may be training after a reset.
+func (f *Fabric) isSettling(p *Port) bool {
+	local := f.Origin != nil && p.Node == f.Origin.Node && !p.Node.IsSwitch()
+	return p.Known.Has(KnownState) && p.Info.PortState != umad.StateActive && (local || p.IsUp())
+}
+
+// look brings the fabric up to date, and reports whether there is anything to tell.
+func (w *watcher) look(ctx context.Context) (u Update, news bool) {
+	u.Time, w.sent = time.Now(), 0
+	u.Periodic = !u.Time.Before(w.due)
+	if w.read(ctx, &u) {
+		w.read(ctx, &u) // after a reset, the device may be back already
 	}
 	u.Pair = w.port.pp
-	if f == nil {
+
+	now := time.Now()
+	w.backoff = min(max(2*w.backoff, leastRest), w.opts.Interval)
+	if u.Err != nil {
+		if w.pair != nil {
+			w.backoff = min(leastRest, w.opts.Interval)
+		}
+		w.pair, w.changed, w.due = nil, nil, now.Add(w.backoff)
+		return u, true
+	}
+	if u.Periodic {
+		w.due = now.Add(w.opts.Interval)
+	} else {
+		w.rested = now.Add(max(leastRest, time.Duration(w.sent)*restPerMAD))
+	}
+	news = u.Periodic || u.Fabric != w.fabric
+	if w.fabric != nil && u.Fabric != w.fabric {
+		u.Changes = Diff(w.fabric, u.Fabric)
+	}
+	w.fabric, w.pair = u.Fabric, u.Pair
+	w.noteChanges(u.Changes)
+	return u, news
+}
+
+// noteChanges brings w.changed up to date with a new w.fabric.
+func (w *watcher) noteChanges(changes []Change) {
+	var ports []*Port
+	for _, old := range w.changed {
+		p := w.fabric.port(old.ID())
+		if p != nil && (len(changes) == 0 && time.Since(w.changedAt) < echoTime || w.fabric.isSettling(p)) {
+			ports = append(ports, p)
+		}
+	}
+	for _, c := range changes {
+		if c.NewPort != nil {
+			ports = append(ports, c.NewPort)
+			w.changedAt, w.backoff = time.Now(), leastRest
+		}
+	}
+	slices.SortFunc(ports, (*Port).Compare)
+	w.changed = slices.Compact(ports)
+}
+
+// port returns the port with the given identity, or nil.
+func (f *Fabric) port(id PortID) *Port {
+	if n := f.Node(id.Node); n != nil {
+		return n.Port(id.Number)
+	}
+	return nil
+}
+
+// read gives u its fabric or its error. If it finds that the device has gone, it
+// closes the pair and reports true.
+func (w *watcher) read(ctx context.Context, u *Update) (gone bool) {
+	// A pair that has nothing to send never learns that its device was replaced.
+	if w.pair != nil && !w.fabric.Scanned() && errors.Is(w.fabric.Err(), ErrLocalLinkDown) {
+		w.port.close()
+	}
+	u.Err = w.port.reopen()
+	switch {
+	case w.opts.NoTraps:
+	case u.Err != nil:
+		u.TrapErr = u.Err
+	default:
+		u.TrapErr = w.port.subscribe(ctx, u.Periodic || w.port.pp != w.pair)
+	}
+	if u.Err != nil {
+		return false
+	}
+	f, err := w.current(ctx, u.Periodic)
+	gone = isGone(err)
+	if gone {
+		w.port.close()
+	}
+	if gone || f == nil {
 		u.Err = err
-		return u
+	} else {
+		u.Fabric = f
 	}
-	if w.fabric != nil {
-		u.Changes = Diff(w.fabric, f)
+	return gone
+}
+
+// current returns the fabric as it is now, by the cheapest means that will do.
+// Its results are as those of [Scan].
+func (w *watcher) current(ctx context.Context, periodic bool) (*Fabric, error) {
+	if !w.port.hasSMI() {
+		f, err := FromSA(ctx, w.port.sa)
+		if f != nil {
+			for range f.Ports() {
+				w.sent++ // a record, in place of a request
+			}
+		}
+		return f, err
 	}
-	u.Fabric, w.fabric = f, f
-	return u
+	c := smp.New(w.port.pp)
+	if w.pair == w.port.pp && (!periodic || time.Since(w.fabric.Time) < w.opts.ScanInterval) {
+		if f := w.refresh(ctx, c, periodic); f != nil {
+			return f, f.Err()
+		}
+	}
+	before := w.sent
+	return Scan(ctx, c, &Options{Progress: func(p Progress) { w.sent = before + p.Requests }})
+}
+
+// refresh reads again what has changed. It returns nil if that takes a full scan.
+func (w *watcher) refresh(ctx context.Context, c *smp.Client, periodic bool) *Fabric {
+	f, l := w.fabric, w.leads
+	if f.Stopped != nil || errors.Is(f.Err(), ErrChanged) {
+		return nil
+	}
+	l.all = l.all || periodic || l.stray && !l.hasTrapped()
+	if periodic {
+		l.doubtShortTables(f)
+	}
+	for {
+		v, ok := surveyFabric(ctx, c.PortPair(), f, l)
+		w.sent += v.sent
+		switch {
+		case !ok:
+			return nil
+		case v.missed && !l.all:
+			l.all = true // the cause may be anywhere on the route
+			continue
+		case !v.missed && len(v.stale) == 0 && (!periodic || !slices.ContainsFunc(f.Holes, mayHeal)):
+			return f
+		}
+		next, sent := rescan(ctx, c, v, periodic)
+		w.sent += sent
+		if next == nil || l.all || len(next.Holes) <= len(f.Holes) {
+			return next
+		}
+		// The new holes may come from changes whose traps were lost.
+		f, l = next, newLeads()
+		l.all = true
+	}
+}
+
+// mayHeal reports whether asking again may close h, though no port changes state.
+func mayHeal(h Hole) bool {
+	lasting := []error{ErrLocalLinkDown, ErrPlaneDown, ErrDuplicateGUID, errLoopback}
+	return !slices.ContainsFunc(lasting, func(cause error) bool { return errors.Is(h.Err, cause) })
 }

@@ -24,6 +24,8 @@ type watchedPort struct {
 	pp  *mad.PortPair    // nil while the device is away
 	sa  *sa.Client       // of pp
 	sub *sa.Subscription // of pp; nil until the subnet administrator has granted it
+
+	subErr error // why sub is nil
 }
 
 func openWatchedPort(cfg *mad.Config, saOpts sa.Options) (*watchedPort, error) {
@@ -95,23 +97,30 @@ func (p *watchedPort) is(pair umad.Pair) bool {
 	return pair.GSI.NodeGUID == p.gsi.NodeGUID && pair.GSI.GUID == p.gsi.GUID && pair.GSI.Number == p.gsi.Number
 }
 
-// subscribe asks for traps unless that has been done, and returns why none arrive.
-func (p *watchedPort) subscribe(ctx context.Context) error {
-	if p.sub != nil {
-		return p.sub.Err()
+// subscribe returns why no traps arrive. If there is no subscription and try is
+// set, it first asks for one.
+func (p *watchedPort) subscribe(ctx context.Context, try bool) error {
+	if p.sub == nil && try {
+		p.sub, p.subErr = p.newSubscription(ctx)
 	}
+	if p.sub == nil {
+		return p.subErr
+	}
+	return p.sub.Err()
+}
+
+func (p *watchedPort) newSubscription(ctx context.Context) (*sa.Subscription, error) {
 	// A subnet manager that has died would hold up every check for many timeouts.
 	brief, cancel := context.WithTimeout(ctx, p.pp.Timeout())
 	defer cancel()
 	_, err := p.sa.ClassPortInfo(brief)
 	if err != nil && brief.Err() != nil {
-		return fmt.Errorf("subscribe: %w answers within %v", mad.ErrNoSM, p.pp.Timeout())
+		return nil, fmt.Errorf("subscribe: %w answers within %v", mad.ErrNoSM, p.pp.Timeout())
 	} else if err != nil {
-		return fmt.Errorf("subscribe: %w", err)
+		return nil, fmt.Errorf("subscribe: %w", err)
 	}
-	p.sub, err = p.sa.Subscribe(ctx, trap.NumPortUp, trap.NumPortDown, trap.NumLinkStateChange,
+	return p.sa.Subscribe(ctx, trap.NumPortUp, trap.NumPortDown, trap.NumLinkStateChange,
 		trap.NumLocalChange, trap.NumSystemImageGUIDChange)
-	return err
 }
 
 // nextEvent waits for a trap, and reports false if none comes by the deadline.
@@ -123,15 +132,22 @@ func (p *watchedPort) nextEvent(ctx context.Context, deadline time.Time) (sa.Eve
 		<-ctx.Done()
 		return sa.Event{}, false
 	}
-	event, err := p.sub.Next(ctx)
-	switch {
-	case err == nil, errors.Is(err, sa.ErrEventsMissed):
-	case ctx.Err() != nil:
-		return event, false
-	default:
-		p.unsubscribe()
+	for {
+		event, err := p.sub.Next(ctx)
+		switch {
+		case err == nil:
+		case errors.Is(err, sa.ErrEventsMissed):
+			if p.sub.Err() != nil {
+				continue // it comes again when the subscription is back
+			}
+		case ctx.Err() != nil:
+			return event, false
+		default:
+			p.subErr = err
+			p.unsubscribe()
+		}
+		return event, true
 	}
-	return event, true
 }
 
 func (p *watchedPort) unsubscribe() {

@@ -941,6 +941,294 @@ func (*MulticastForwardingTable) Layout() []Field {
 }
 
 // Spec describes the attribute.
+func (*SwitchPortStateTable) Spec() Spec {
+	return Spec{Class: ClassSubn, ID: 0x0034, Name: "SwitchPortStateTable", Size: 64}
+}
+
+// Encode writes the fields into b, and leaves other bits alone.
+func (a *SwitchPortStateTable) Encode(b []byte) {
+	_ = b[63]
+	b[0] = b[0]&^0xf0 | byte(a.States[0])<<4&0xf0
+	b[0] = b[0]&^0x0f | byte(a.States[1])&0x0f
+	b[1] = b[1]&^0xf0 | byte(a.States[2])<<4&0xf0
+	b[1] = b[1]&^0x0f | byte(a.States[3])&0x0f
+	b[2] = b[2]&^0xf0 | byte(a.States[4])<<4&0xf0
+	b[2] = b[2]&^0x0f | byte(a.States[5])&0x0f
+	b[3] = b[3]&^0xf0 | byte(a.States[6])<<4&0xf0
+	b[3] = b[3]&^0x0f | byte(a.States[7])&0x0f
+	b[4] = b[4]&^0xf0 | byte(a.States[8])<<4&0xf0
+	b[4] = b[4]&^0x0f | byte(a.States[9])&0x0f
+	b[5] = b[5]&^0xf0 | byte(a.States[10])<<4&0xf0
+	b[5] = b[5]&^0x0f | byte(a.States[11])&0x0f
+	b[6] = b[6]&^0xf0 | byte(a.States[12])<<4&0xf0
+	b[6] = b[6]&^0x0f | byte(a.States[13])&0x0f
+	b[7] = b[7]&^0xf0 | byte(a.States[14])<<4&0xf0
+	b[7] = b[7]&^0x0f | byte(a.States[15])&0x0f
+	b[8] = b[8]&^0xf0 | byte(a.States[16])<<4&0xf0
+	b[8] = b[8]&^0x0f | byte(a.States[17])&0x0f
+	b[9] = b[9]&^0xf0 | byte(a.States[18])<<4&0xf0
+	b[9] = b[9]&^0x0f | byte(a.States[19])&0x0f
+	b[10] = b[10]&^0xf0 | byte(a.States[20])<<4&0xf0
+	b[10] = b[10]&^0x0f | byte(a.States[21])&0x0f
+	b[11] = b[11]&^0xf0 | byte(a.States[22])<<4&0xf0
+	b[11] = b[11]&^0x0f | byte(a.States[23])&0x0f
+	b[12] = b[12]&^0xf0 | byte(a.States[24])<<4&0xf0
+	b[12] = b[12]&^0x0f | byte(a.States[25])&0x0f
+	b[13] = b[13]&^0xf0 | byte(a.States[26])<<4&0xf0
+	b[13] = b[13]&^0x0f | byte(a.States[27])&0x0f
+	b[14] = b[14]&^0xf0 | byte(a.States[28])<<4&0xf0
+	b[14] = b[14]&^0x0f | byte(a.States[29])&0x0f
+	b[15] = b[15]&^0xf0 | byte(a.States[30])<<4&0xf0
+	b[15] = b[15]&^0x0f | byte(a.States[31])&0x0f
+	b[16] = b[16]&^0xf0 | byte(a.States[32])<<4&0xf0
+	b[16] = b[16]&^0x0f | byte(a.States[33])&0x0f
+	b[17] = b[17]&^0xf0 | byte(a.States[34])<<4&0xf0
+	b[17] = b[17]&^0x0f | byte(a.States[35])&0x0f
+	b[18] = b[18]&^0xf0 | byte(a.States[36])<<4&0xf0
+	b[18] = b[18]&^0x0f | byte(a.States[37])&0x0f
+	b[19] = b[19]&^0xf0 | byte(a.States[38])<<4&0xf0
+	b[19] = b[19]&^0x0f | byte(a.States[39])&0x0f
+	b[20] = b[20]&^0xf0 | byte(a.States[40])<<4&0xf0
+	b[20] = b[20]&^0x0f | byte(a.States[41])&0x0f
+	b[21] = b[21]&^0xf0 | byte(a.States[42])<<4&0xf0
+	b[21] = b[21]&^0x0f | byte(a.States[43])&0x0f
+	b[22] = b[22]&^0xf0 | byte(a.States[44])<<4&0xf0
+	b[22] = b[22]&^0x0f | byte(a.States[45])&0x0f
+	b[23] = b[23]&^0xf0 | byte(a.States[46])<<4&0xf0
+	b[23] = b[23]&^0x0f | byte(a.States[47])&0x0f
+	b[24] = b[24]&^0xf0 | byte(a.States[48])<<4&0xf0
+	b[24] = b[24]&^0x0f | byte(a.States[49])&0x0f
+	b[25] = b[25]&^0xf0 | byte(a.States[50])<<4&0xf0
+	b[25] = b[25]&^0x0f | byte(a.States[51])&0x0f
+	b[26] = b[26]&^0xf0 | byte(a.States[52])<<4&0xf0
+	b[26] = b[26]&^0x0f | byte(a.States[53])&0x0f
+	b[27] = b[27]&^0xf0 | byte(a.States[54])<<4&0xf0
+	b[27] = b[27]&^0x0f | byte(a.States[55])&0x0f
+	b[28] = b[28]&^0xf0 | byte(a.States[56])<<4&0xf0
+	b[28] = b[28]&^0x0f | byte(a.States[57])&0x0f
+	b[29] = b[29]&^0xf0 | byte(a.States[58])<<4&0xf0
+	b[29] = b[29]&^0x0f | byte(a.States[59])&0x0f
+	b[30] = b[30]&^0xf0 | byte(a.States[60])<<4&0xf0
+	b[30] = b[30]&^0x0f | byte(a.States[61])&0x0f
+	b[31] = b[31]&^0xf0 | byte(a.States[62])<<4&0xf0
+	b[31] = b[31]&^0x0f | byte(a.States[63])&0x0f
+	b[32] = b[32]&^0xf0 | byte(a.States[64])<<4&0xf0
+	b[32] = b[32]&^0x0f | byte(a.States[65])&0x0f
+	b[33] = b[33]&^0xf0 | byte(a.States[66])<<4&0xf0
+	b[33] = b[33]&^0x0f | byte(a.States[67])&0x0f
+	b[34] = b[34]&^0xf0 | byte(a.States[68])<<4&0xf0
+	b[34] = b[34]&^0x0f | byte(a.States[69])&0x0f
+	b[35] = b[35]&^0xf0 | byte(a.States[70])<<4&0xf0
+	b[35] = b[35]&^0x0f | byte(a.States[71])&0x0f
+	b[36] = b[36]&^0xf0 | byte(a.States[72])<<4&0xf0
+	b[36] = b[36]&^0x0f | byte(a.States[73])&0x0f
+	b[37] = b[37]&^0xf0 | byte(a.States[74])<<4&0xf0
+	b[37] = b[37]&^0x0f | byte(a.States[75])&0x0f
+	b[38] = b[38]&^0xf0 | byte(a.States[76])<<4&0xf0
+	b[38] = b[38]&^0x0f | byte(a.States[77])&0x0f
+	b[39] = b[39]&^0xf0 | byte(a.States[78])<<4&0xf0
+	b[39] = b[39]&^0x0f | byte(a.States[79])&0x0f
+	b[40] = b[40]&^0xf0 | byte(a.States[80])<<4&0xf0
+	b[40] = b[40]&^0x0f | byte(a.States[81])&0x0f
+	b[41] = b[41]&^0xf0 | byte(a.States[82])<<4&0xf0
+	b[41] = b[41]&^0x0f | byte(a.States[83])&0x0f
+	b[42] = b[42]&^0xf0 | byte(a.States[84])<<4&0xf0
+	b[42] = b[42]&^0x0f | byte(a.States[85])&0x0f
+	b[43] = b[43]&^0xf0 | byte(a.States[86])<<4&0xf0
+	b[43] = b[43]&^0x0f | byte(a.States[87])&0x0f
+	b[44] = b[44]&^0xf0 | byte(a.States[88])<<4&0xf0
+	b[44] = b[44]&^0x0f | byte(a.States[89])&0x0f
+	b[45] = b[45]&^0xf0 | byte(a.States[90])<<4&0xf0
+	b[45] = b[45]&^0x0f | byte(a.States[91])&0x0f
+	b[46] = b[46]&^0xf0 | byte(a.States[92])<<4&0xf0
+	b[46] = b[46]&^0x0f | byte(a.States[93])&0x0f
+	b[47] = b[47]&^0xf0 | byte(a.States[94])<<4&0xf0
+	b[47] = b[47]&^0x0f | byte(a.States[95])&0x0f
+	b[48] = b[48]&^0xf0 | byte(a.States[96])<<4&0xf0
+	b[48] = b[48]&^0x0f | byte(a.States[97])&0x0f
+	b[49] = b[49]&^0xf0 | byte(a.States[98])<<4&0xf0
+	b[49] = b[49]&^0x0f | byte(a.States[99])&0x0f
+	b[50] = b[50]&^0xf0 | byte(a.States[100])<<4&0xf0
+	b[50] = b[50]&^0x0f | byte(a.States[101])&0x0f
+	b[51] = b[51]&^0xf0 | byte(a.States[102])<<4&0xf0
+	b[51] = b[51]&^0x0f | byte(a.States[103])&0x0f
+	b[52] = b[52]&^0xf0 | byte(a.States[104])<<4&0xf0
+	b[52] = b[52]&^0x0f | byte(a.States[105])&0x0f
+	b[53] = b[53]&^0xf0 | byte(a.States[106])<<4&0xf0
+	b[53] = b[53]&^0x0f | byte(a.States[107])&0x0f
+	b[54] = b[54]&^0xf0 | byte(a.States[108])<<4&0xf0
+	b[54] = b[54]&^0x0f | byte(a.States[109])&0x0f
+	b[55] = b[55]&^0xf0 | byte(a.States[110])<<4&0xf0
+	b[55] = b[55]&^0x0f | byte(a.States[111])&0x0f
+	b[56] = b[56]&^0xf0 | byte(a.States[112])<<4&0xf0
+	b[56] = b[56]&^0x0f | byte(a.States[113])&0x0f
+	b[57] = b[57]&^0xf0 | byte(a.States[114])<<4&0xf0
+	b[57] = b[57]&^0x0f | byte(a.States[115])&0x0f
+	b[58] = b[58]&^0xf0 | byte(a.States[116])<<4&0xf0
+	b[58] = b[58]&^0x0f | byte(a.States[117])&0x0f
+	b[59] = b[59]&^0xf0 | byte(a.States[118])<<4&0xf0
+	b[59] = b[59]&^0x0f | byte(a.States[119])&0x0f
+	b[60] = b[60]&^0xf0 | byte(a.States[120])<<4&0xf0
+	b[60] = b[60]&^0x0f | byte(a.States[121])&0x0f
+	b[61] = b[61]&^0xf0 | byte(a.States[122])<<4&0xf0
+	b[61] = b[61]&^0x0f | byte(a.States[123])&0x0f
+	b[62] = b[62]&^0xf0 | byte(a.States[124])<<4&0xf0
+	b[62] = b[62]&^0x0f | byte(a.States[125])&0x0f
+	b[63] = b[63]&^0xf0 | byte(a.States[126])<<4&0xf0
+	b[63] = b[63]&^0x0f | byte(a.States[127])&0x0f
+}
+
+// Decode sets the fields from b.
+func (a *SwitchPortStateTable) Decode(b []byte) {
+	_ = b[63]
+	a.States[0] = umad.PortState(b[0] >> 4)
+	a.States[1] = umad.PortState(b[0] & 0xf)
+	a.States[2] = umad.PortState(b[1] >> 4)
+	a.States[3] = umad.PortState(b[1] & 0xf)
+	a.States[4] = umad.PortState(b[2] >> 4)
+	a.States[5] = umad.PortState(b[2] & 0xf)
+	a.States[6] = umad.PortState(b[3] >> 4)
+	a.States[7] = umad.PortState(b[3] & 0xf)
+	a.States[8] = umad.PortState(b[4] >> 4)
+	a.States[9] = umad.PortState(b[4] & 0xf)
+	a.States[10] = umad.PortState(b[5] >> 4)
+	a.States[11] = umad.PortState(b[5] & 0xf)
+	a.States[12] = umad.PortState(b[6] >> 4)
+	a.States[13] = umad.PortState(b[6] & 0xf)
+	a.States[14] = umad.PortState(b[7] >> 4)
+	a.States[15] = umad.PortState(b[7] & 0xf)
+	a.States[16] = umad.PortState(b[8] >> 4)
+	a.States[17] = umad.PortState(b[8] & 0xf)
+	a.States[18] = umad.PortState(b[9] >> 4)
+	a.States[19] = umad.PortState(b[9] & 0xf)
+	a.States[20] = umad.PortState(b[10] >> 4)
+	a.States[21] = umad.PortState(b[10] & 0xf)
+	a.States[22] = umad.PortState(b[11] >> 4)
+	a.States[23] = umad.PortState(b[11] & 0xf)
+	a.States[24] = umad.PortState(b[12] >> 4)
+	a.States[25] = umad.PortState(b[12] & 0xf)
+	a.States[26] = umad.PortState(b[13] >> 4)
+	a.States[27] = umad.PortState(b[13] & 0xf)
+	a.States[28] = umad.PortState(b[14] >> 4)
+	a.States[29] = umad.PortState(b[14] & 0xf)
+	a.States[30] = umad.PortState(b[15] >> 4)
+	a.States[31] = umad.PortState(b[15] & 0xf)
+	a.States[32] = umad.PortState(b[16] >> 4)
+	a.States[33] = umad.PortState(b[16] & 0xf)
+	a.States[34] = umad.PortState(b[17] >> 4)
+	a.States[35] = umad.PortState(b[17] & 0xf)
+	a.States[36] = umad.PortState(b[18] >> 4)
+	a.States[37] = umad.PortState(b[18] & 0xf)
+	a.States[38] = umad.PortState(b[19] >> 4)
+	a.States[39] = umad.PortState(b[19] & 0xf)
+	a.States[40] = umad.PortState(b[20] >> 4)
+	a.States[41] = umad.PortState(b[20] & 0xf)
+	a.States[42] = umad.PortState(b[21] >> 4)
+	a.States[43] = umad.PortState(b[21] & 0xf)
+	a.States[44] = umad.PortState(b[22] >> 4)
+	a.States[45] = umad.PortState(b[22] & 0xf)
+	a.States[46] = umad.PortState(b[23] >> 4)
+	a.States[47] = umad.PortState(b[23] & 0xf)
+	a.States[48] = umad.PortState(b[24] >> 4)
+	a.States[49] = umad.PortState(b[24] & 0xf)
+	a.States[50] = umad.PortState(b[25] >> 4)
+	a.States[51] = umad.PortState(b[25] & 0xf)
+	a.States[52] = umad.PortState(b[26] >> 4)
+	a.States[53] = umad.PortState(b[26] & 0xf)
+	a.States[54] = umad.PortState(b[27] >> 4)
+	a.States[55] = umad.PortState(b[27] & 0xf)
+	a.States[56] = umad.PortState(b[28] >> 4)
+	a.States[57] = umad.PortState(b[28] & 0xf)
+	a.States[58] = umad.PortState(b[29] >> 4)
+	a.States[59] = umad.PortState(b[29] & 0xf)
+	a.States[60] = umad.PortState(b[30] >> 4)
+	a.States[61] = umad.PortState(b[30] & 0xf)
+	a.States[62] = umad.PortState(b[31] >> 4)
+	a.States[63] = umad.PortState(b[31] & 0xf)
+	a.States[64] = umad.PortState(b[32] >> 4)
+	a.States[65] = umad.PortState(b[32] & 0xf)
+	a.States[66] = umad.PortState(b[33] >> 4)
+	a.States[67] = umad.PortState(b[33] & 0xf)
+	a.States[68] = umad.PortState(b[34] >> 4)
+	a.States[69] = umad.PortState(b[34] & 0xf)
+	a.States[70] = umad.PortState(b[35] >> 4)
+	a.States[71] = umad.PortState(b[35] & 0xf)
+	a.States[72] = umad.PortState(b[36] >> 4)
+	a.States[73] = umad.PortState(b[36] & 0xf)
+	a.States[74] = umad.PortState(b[37] >> 4)
+	a.States[75] = umad.PortState(b[37] & 0xf)
+	a.States[76] = umad.PortState(b[38] >> 4)
+	a.States[77] = umad.PortState(b[38] & 0xf)
+	a.States[78] = umad.PortState(b[39] >> 4)
+	a.States[79] = umad.PortState(b[39] & 0xf)
+	a.States[80] = umad.PortState(b[40] >> 4)
+	a.States[81] = umad.PortState(b[40] & 0xf)
+	a.States[82] = umad.PortState(b[41] >> 4)
+	a.States[83] = umad.PortState(b[41] & 0xf)
+	a.States[84] = umad.PortState(b[42] >> 4)
+	a.States[85] = umad.PortState(b[42] & 0xf)
+	a.States[86] = umad.PortState(b[43] >> 4)
+	a.States[87] = umad.PortState(b[43] & 0xf)
+	a.States[88] = umad.PortState(b[44] >> 4)
+	a.States[89] = umad.PortState(b[44] & 0xf)
+	a.States[90] = umad.PortState(b[45] >> 4)
+	a.States[91] = umad.PortState(b[45] & 0xf)
+	a.States[92] = umad.PortState(b[46] >> 4)
+	a.States[93] = umad.PortState(b[46] & 0xf)
+	a.States[94] = umad.PortState(b[47] >> 4)
+	a.States[95] = umad.PortState(b[47] & 0xf)
+	a.States[96] = umad.PortState(b[48] >> 4)
+	a.States[97] = umad.PortState(b[48] & 0xf)
+	a.States[98] = umad.PortState(b[49] >> 4)
+	a.States[99] = umad.PortState(b[49] & 0xf)
+	a.States[100] = umad.PortState(b[50] >> 4)
+	a.States[101] = umad.PortState(b[50] & 0xf)
+	a.States[102] = umad.PortState(b[51] >> 4)
+	a.States[103] = umad.PortState(b[51] & 0xf)
+	a.States[104] = umad.PortState(b[52] >> 4)
+	a.States[105] = umad.PortState(b[52] & 0xf)
+	a.States[106] = umad.PortState(b[53] >> 4)
+	a.States[107] = umad.PortState(b[53] & 0xf)
+	a.States[108] = umad.PortState(b[54] >> 4)
+	a.States[109] = umad.PortState(b[54] & 0xf)
+	a.States[110] = umad.PortState(b[55] >> 4)
+	a.States[111] = umad.PortState(b[55] & 0xf)
+	a.States[112] = umad.PortState(b[56] >> 4)
+	a.States[113] = umad.PortState(b[56] & 0xf)
+	a.States[114] = umad.PortState(b[57] >> 4)
+	a.States[115] = umad.PortState(b[57] & 0xf)
+	a.States[116] = umad.PortState(b[58] >> 4)
+	a.States[117] = umad.PortState(b[58] & 0xf)
+	a.States[118] = umad.PortState(b[59] >> 4)
+	a.States[119] = umad.PortState(b[59] & 0xf)
+	a.States[120] = umad.PortState(b[60] >> 4)
+	a.States[121] = umad.PortState(b[60] & 0xf)
+	a.States[122] = umad.PortState(b[61] >> 4)
+	a.States[123] = umad.PortState(b[61] & 0xf)
+	a.States[124] = umad.PortState(b[62] >> 4)
+	a.States[125] = umad.PortState(b[62] & 0xf)
+	a.States[126] = umad.PortState(b[63] >> 4)
+	a.States[127] = umad.PortState(b[63] & 0xf)
+}
+
+// Validate reports the first field whose value does not fit its bits.
+func (a *SwitchPortStateTable) Validate() error {
+	for i1 := range a.States {
+		if a.States[i1] > 15 {
+			return fmt.Errorf("%w: SwitchPortStateTable.States[%d] is %d, and at most 15", ErrBadRequest, i1, uint64(a.States[i1]))
+		}
+	}
+	return nil
+}
+
+// Layout lists the fields in wire order.
+func (*SwitchPortStateTable) Layout() []Field {
+	return []Field{
+		{Name: "States", Offset: 0, Width: 4, Count: 128},
+	}
+}
+
+// Spec describes the attribute.
 func (*PKeyTable) Spec() Spec {
 	return Spec{Class: ClassSubn, ID: 0x0016, Name: "PKeyTable", Size: 64}
 }

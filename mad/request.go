@@ -214,7 +214,7 @@ func (c *call) encode() error {
 func (c *call) hasPayload() bool {
 	switch c.Attr.(type) {
 	case *NodeDescription, *NodeInfo, *SwitchInfo, *PortInfo, *PortInfoExtended, *MlnxExtPortInfo, *GUIDInfo, *PKeyTable,
-		*SLToVLTable, *VLArbitrationTable, *LinearForwardingTable, *MulticastForwardingTable:
+		*SLToVLTable, *VLArbitrationTable, *LinearForwardingTable, *MulticastForwardingTable, *SwitchPortStateTable:
 		return c.Method != MethodGet
 	}
 	return true

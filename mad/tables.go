@@ -24,6 +24,14 @@ type MulticastForwardingTable struct {
 	PortMasks [32]uint16 `mad:"0,16,32"`
 }
 
+// SwitchPortStateTable is the logical states of 128 ports of a switch that has
+// [Cap2SwitchPortStateTable]. The attribute modifier is the block number, port/128.
+//
+//mad:attribute class=ClassSubn id=0x0034 size=64
+type SwitchPortStateTable struct {
+	States [128]umad.PortState `mad:"0,4,128"`
+}
+
 // PKeyTable is one block of a port's partition keys. The attribute modifier has
 // the block number in its low 16 bits and, on a switch, the port in its high 16.
 //

@@ -76,6 +76,9 @@ func (p *Port) setDefaultManagement(fastest speed.Speed) {
 		i.CapabilityMask |= umad.CapCapabilityMask2
 		i.CapabilityMask2 = mad.Cap2PortInfoExtended
 	}
+	if fastest >= speed.NDR && p.node.sw != nil {
+		i.CapabilityMask2 |= mad.Cap2SwitchPortStateTable
+	}
 }
 
 // ratesUpTo returns what a port supports whose best is the given rate.

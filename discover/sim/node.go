@@ -55,10 +55,12 @@ func (n *Node) Description() mad.NodeDescription {
 }
 
 // SetDescription changes the node's description to the first 64 bytes of text.
+// The node tells its subnet manager by a trap.
 func (n *Node) SetDescription(text string) {
 	n.fab.lock()
 	defer n.fab.unlock()
 	n.desc = mad.NewNodeDescription(text)
+	n.raiseNewDescription()
 }
 
 // String returns the node's description.

@@ -21,6 +21,7 @@ const (
 	attrMFT              mad.AttrID = 0x001b
 	attrSMInfo           mad.AttrID = 0x0020
 	attrPortInfoExtended mad.AttrID = 0x0033
+	attrPortStateTable   mad.AttrID = 0x0034
 	attrMlnxExtPortInfo  mad.AttrID = 0xff90
 )
 
@@ -142,6 +143,8 @@ func (r *smpRequest) serve(id mad.AttrID) mad.Status {
 		switch id {
 		case attrSwitchInfo:
 			return r.switchInfo()
+		case attrPortStateTable:
+			return r.portStateTable()
 		case attrLFT:
 			return r.linearForwardingTable()
 		case attrMFT:

@@ -197,3 +197,20 @@ func (r *smpRequest) mlnxExtPortInfo() mad.Status {
 	p.mlnx.Encode(r.blank())
 	return status
 }
+
+// portStateTable answers for a switch. Ports that it lacks have state 0.
+func (r *smpRequest) portStateTable() mad.Status {
+	if r.set || !r.at.end().info.CapabilityMask2.Has(mad.Cap2SwitchPortStateTable) {
+		return mad.StatusUnsupportedAttribute
+	}
+	var table mad.SwitchPortStateTable
+	first, ports := int(r.modifier&1)*len(table.States), r.at.node.ports
+	if first >= len(ports) {
+		return mad.StatusInvalidValue
+	}
+	for i := range min(len(table.States), len(ports)-first) {
+		table.States[i] = ports[first+i].info.PortState
+	}
+	table.Encode(r.blank())
+	return 0
+}

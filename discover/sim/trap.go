@@ -41,6 +41,17 @@ func (p *Port) setIsSM(isSM bool) {
 	p.node.fab.later(func() { p.raise(t) })
 }
 
+func (n *Node) raiseNewDescription() {
+	for end := range n.endPorts() {
+		t := &trap.LocalChange{
+			LID: end.info.LID, CapabilityMask: end.info.CapabilityMask, OtherLocalChanges: true, NodeDescriptionChanged: true,
+		}
+		if end.inService() {
+			n.fab.later(func() { end.raise(t) })
+		}
+	}
+}
+
 // raiseBadMKey reports a refused SMP, without the key that it held.
 func (p *Port) raiseBadMKey(fr *frame) {
 	h := mad.Message(fr.data).Header()

@@ -1,6 +1,11 @@
 package madtest
 
-import "github.com/go-infiniband/ib/mad"
+import (
+	"testing"
+
+	"github.com/go-infiniband/ib/mad"
+	"github.com/go-infiniband/ib/umad"
+)
 
 func nodeInfoNames() map[string]string {
 	return map[string]string{
@@ -112,5 +117,21 @@ func init() {
 		table{value: new(mad.VLArbitrationTable), lacks: []string{"*"}},
 		table{value: new(mad.VLWeight), lacks: []string{"*"}},
 		table{value: new(mad.InformInfo), lacks: []string{"*"}},
+		// libibmad lacks this one; see TestSwitchPortStateTableHasEvenPortsInTheHighNibble.
+		table{value: new(mad.SwitchPortStateTable), lacks: []string{"*"}},
 	)
+}
+
+// The expected bytes follow ib_switch_port_state_table_t and the IB_SPST constants
+// in iba/ib_types.h of NVIDIA's OpenSM 5.24. No program that CI has knows the attribute.
+func TestSwitchPortStateTableHasEvenPortsInTheHighNibble(t *testing.T) {
+	data := [64]byte{0: 0x41, 1: 0x23, 63: 0x14}
+	want := mad.SwitchPortStateTable{States: [128]umad.PortState{
+		0: umad.StateActive, 1: umad.StateDown, 2: umad.StateInit, 3: umad.StateArmed, 126: umad.StateDown, 127: umad.StateActive,
+	}}
+	var got mad.SwitchPortStateTable
+	got.Decode(data[:])
+	if spec := got.Spec(); got != want || spec.ID != 0x0034 || spec.Size != len(data) || mad.Cap2SwitchPortStateTable != 0x0008 {
+		t.Errorf("%+v decodes as %v, want %v", spec, got, want)
+	}
 }
