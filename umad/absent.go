@@ -13,6 +13,9 @@ const (
 	FileModel           File = "hca_type"
 	FileHardware        File = "hw_rev"
 	FileBoardID         File = "board_id"
+	FilePCI             File = "device/uevent" // the address, and whether the function is virtual
+	FileNUMANode        File = "device/numa_node"
+	FileNetDevices      File = "device/net"
 	FilePorts           File = "ports"
 )
 

@@ -32,13 +32,14 @@ type Counter struct {
 // to leave out. Nothing is reset. Every standard counter is in the map, with an
 // Err if the driver lacks it, as it lacks all when seen from another network
 // namespace. One that exists and could not be read is also a hole in a
-// [*PartialError].
+// [*PartialError]. For rates, totals and thresholds, use perf.ReadLocal.
 func (h *Host) Counters(p Port) (map[string]Counter, error) {
 	counters, err := h.readCounters(p, "counters")
 	if err != nil {
 		return nil, err
 	}
-	for name, bits := range standardCounters() {
+	_, isWide := counters["unicast_xmit_packets"]
+	for name, bits := range standardCounters(isWide) {
 		c, listed := counters[name]
 		if !listed {
 			c.Err = &fs.PathError{Op: "open", Path: path.Join(p.dir(), "counters", name), Err: fs.ErrNotExist}
@@ -55,7 +56,8 @@ func (h *Host) Counters(p Port) (map[string]Counter, error) {
 		if strings.Contains(name, "cast_") {
 			name = strings.TrimPrefix(name, "port_")
 		}
-		if narrow, listed := counters[name]; c.Present || !listed || isLacking(narrow.Err) {
+		// The narrow form must not stand in for one that failed: it would look like a reset.
+		if narrow, listed := counters[name]; !isLacking(c.Err) || !listed || isLacking(narrow.Err) {
 			counters[name] = c
 		}
 	}
@@ -108,16 +110,21 @@ func (h *Host) readCounters(p Port, dir string) (map[string]Counter, error) {
 }
 
 // standardCounters returns the names that the kernel gives the standard counters,
-// and the width at which each stops. Sysfs does not tell whether the traffic
-// counters have 32 bits or 64, and a wide one is all but never read at exactly
-// the narrow maximum.
-func standardCounters() map[string]int {
+// and the width at which each stops. The traffic counters are known to be wide
+// where the unicast ones are listed. Elsewhere they may be too, but a wide one is
+// all but never read at exactly the narrow maximum.
+func standardCounters(isWide bool) map[string]int {
+	traffic := 32
+	if isWide {
+		traffic = 64
+	}
 	return map[string]int{
 		"local_link_integrity_errors": 4, "excessive_buffer_overrun_errors": 4,
 		"link_error_recovery": 8, "link_downed": 8, "port_xmit_constraint_errors": 8, "port_rcv_constraint_errors": 8,
 		"symbol_error": 16, "port_rcv_errors": 16, "port_rcv_remote_physical_errors": 16,
 		"port_rcv_switch_relay_errors": 16, "port_xmit_discards": 16, "VL15_dropped": 16,
-		"port_xmit_wait": 32, "port_xmit_data": 32, "port_rcv_data": 32, "port_xmit_packets": 32, "port_rcv_packets": 32,
+		"port_xmit_wait": 32,
+		"port_xmit_data": traffic, "port_rcv_data": traffic, "port_xmit_packets": traffic, "port_rcv_packets": traffic,
 		"unicast_xmit_packets": 64, "unicast_rcv_packets": 64, "multicast_xmit_packets": 64, "multicast_rcv_packets": 64,
 	}
 }

@@ -24,8 +24,22 @@ type Device struct {
 	Model           string   `sysfs:"hca_type"` // such as "MT4131"
 	Hardware        string   `sysfs:"hw_rev"`   // the hardware's revision
 	BoardID         string   `sysfs:"board_id"`
-	Ports           []Port   `sysfs:"ports"` // by number; a switch has port 0 only
-	Absent          Absent   `json:",omitzero"`
+
+	// The next four describe the PCI function, which an SMI device shares with its
+	// parent. A device on no PCI bus, such as a software one, lacks the first three.
+
+	PCIAddress      string `sysfs:"device/uevent"` // such as "0000:03:00.0"
+	VirtualFunction bool   `sysfs:"device/uevent"`
+	// NUMANode is absent where the machine's firmware tells none. Zero is a node too.
+	NUMANode int `sysfs:"device/numa_node"`
+	// NetDevices are the network interfaces, such as "ib0", in natural order. There are
+	// none without the ib_ipoib module, or seen from another network namespace.
+	NetDevices []string `sysfs:"device/net"`
+
+	// SMI marks the SMI device of a planarized adapter, whose ports are planes.
+	SMI    bool   `sysfs:"ports"`
+	Ports  []Port `sysfs:"ports"` // by number; a switch has port 0 only
+	Absent Absent `json:",omitzero"`
 }
 
 // RawDescription returns the bytes of the description, as the device has them.
@@ -72,7 +86,7 @@ func (h *Host) Device(name string) (Device, error) {
 // isOmniPath tells Omni-Path devices, whose link_layer says InfiniBand, by
 // their driver.
 func (h *Host) isOmniPath(device string) bool {
-	uevent, _ := fs.ReadFile(h.sysfs(), path.Join(deviceClass, device, "device/uevent"))
+	uevent, _ := fs.ReadFile(h.sysfs(), path.Join(deviceClass, device, string(FilePCI)))
 	return strings.HasPrefix(device, "hfi1_") || bytes.Contains(uevent, []byte("DRIVER=hfi1\n"))
 }
 
@@ -120,6 +134,7 @@ func (h *Host) device(name string, umads map[portID]string) Device {
 	for _, id := range ids {
 		d.Ports = append(d.Ports, h.query(h.identify(id, umads[id])))
 	}
+	h.readFunction(r, &d)
 	d.Absent = r.absent
 	return d
 }

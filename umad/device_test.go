@@ -17,7 +17,7 @@ import (
 )
 
 func TestDevice(t *testing.T) {
-	got, err := gb300().set(class+"mlx5_1", values{"node_desc": ` "a" # b `}).host().Device("mlx5_1")
+	got, err := gb300().set(class+"mlx5_1", values{"node_desc": ` "a" # b `}).set(class+"mlx5_1", pciFunction).host().Device("mlx5_1")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -25,6 +25,7 @@ func TestDevice(t *testing.T) {
 	want := umad.Device{
 		Name: "mlx5_1", NodeType: umad.NodeCA, NodeGUID: 2, SystemImageGUID: 0xaa, Description: ` "a" # b `,
 		Firmware: "1.2.3", Model: "MT4131", Hardware: "0", BoardID: "B1",
+		PCIAddress: "0009:03:00.1", NUMANode: 1, NetDevices: []string{"ib2", "ib10"},
 		Ports: []umad.Port{{
 			Device: "mlx5_1", Number: 1, UMAD: "umad1", NodeType: umad.NodeCA, NodeGUID: 2, GUID: 2,
 			GID: umad.NewGID(0xfe80_0000_0000_0001, 2), LinkLayer: umad.LinkInfiniBand,

@@ -9,7 +9,7 @@
 // Management traffic leaves through a [Pair]: the port for general services
 // (GSI) and the ports for subnet management (SMI). They are the same port on a
 // classic adapter. On a planarized one they belong to two devices, and there is
-// one SMI port for each plane.
+// one SMI port for each plane. [Host.CreateSMI] makes the second device.
 //
 // [Host.OpenPort] returns a [Conn], the kernel's interface as it is. Most
 // programs use package mad instead, which adds transactions, retries and

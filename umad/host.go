@@ -38,6 +38,9 @@ type Host struct {
 	// Open opens a character device by its name, such as "umad3". Nil means
 	// the file of that name in /dev/infiniband.
 	Open func(name string) (Conn, error)
+	// AddSMI has the kernel add the SMI device of a parent, for [Host.CreateSMI].
+	// Nil means this machine's kernel, unless Sysfs or Open is set.
+	AddSMI func(parent string) error
 	// NoFirmware says that no SMP can block the file that it is written to. A port
 	// pair then does without the second file that it opens for each SMI port.
 	NoFirmware bool

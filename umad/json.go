@@ -56,6 +56,7 @@ func marshalKnown[T Device | Port](v T, absent Absent) ([]byte, error) {
 // MarshalJSON returns d's fields, with null for the absent ones.
 func (d Device) MarshalJSON() ([]byte, error) {
 	d.Ports = append([]Port{}, d.Ports...) // null would say that they are unknown
+	d.NetDevices = append([]string{}, d.NetDevices...)
 	return marshalKnown(d, d.Absent)
 }
 

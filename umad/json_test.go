@@ -16,7 +16,8 @@ func TestJSONOfDevicesAndPorts(t *testing.T) {
 	sdr := umad.Rate{Gbps: 10, Lanes: 4, Speed: "SDR"}
 	for want, v := range map[string]any{
 		`{"Name":"a\"","NodeType":"unknown(0)","NodeGUID":"0x0000000000000000","SystemImageGUID":"0x0000000000000000",` +
-			`"Description":"","Firmware":"","Model":"","Hardware":"","BoardID":"","Ports":[]}`: umad.Device{Name: `a"`},
+			`"Description":"","Firmware":"","Model":"","Hardware":"","BoardID":"",` +
+			`"PCIAddress":"","VirtualFunction":false,"NUMANode":0,"NetDevices":[],"SMI":false,"Ports":[]}`: umad.Device{Name: `a"`},
 		`{"Device":"","Number":0,` + port + `"Rate":{"Gbps":10,"Lanes":4,"Speed":"SDR"}}`: umad.Port{
 			State: umad.StateActive, PhysState: umad.PhysLinkUp, Rate: sdr, ReportedRate: sdr,
 		},
@@ -36,7 +37,8 @@ func TestAnAbsentFileIsNullInItsOwnFields(t *testing.T) {
 	for file, want := range map[umad.File]string{
 		umad.FileNodeType: "NodeType NodeType", umad.FileNodeGUID: "NodeGUID NodeGUID", umad.FileSystemImageGUID: "SystemImageGUID",
 		umad.FileDescription: "Description", umad.FileFirmware: "Firmware", umad.FileModel: "Model",
-		umad.FileHardware: "Hardware", umad.FileBoardID: "BoardID", umad.FilePorts: "Ports",
+		umad.FileHardware: "Hardware", umad.FileBoardID: "BoardID", umad.FilePorts: "SMI Ports",
+		umad.FilePCI: "PCIAddress VirtualFunction", umad.FileNUMANode: "NUMANode", umad.FileNetDevices: "NetDevices",
 		umad.FileGID: "GUID GID", umad.FileLinkLayer: "LinkLayer", umad.FileState: "State", umad.FilePhysState: "PhysState",
 		umad.FileLID: "LID", umad.FileLMC: "LMC", umad.FileSMLID: "SMLID", umad.FileSMSL: "SMSL",
 		umad.FileCapabilityMask: "CapabilityMask", umad.FileRate: "Rate", "": "",

@@ -61,11 +61,10 @@ type chip struct {
 // of a ConnectX-7.
 func (h *Host) connectX7(device string) (chip, bool) {
 	r := h.reader(path.Join(deviceClass, device))
-	uevent := value(r, "device/uevent", verbatim)
-	if !strings.Contains(uevent, "PCI_ID=15B3:1021\n") || !strings.Contains(uevent, "PCI_CLASS=20700\n") {
+	pci := value(r, FilePCI, parsePCI)
+	if pci.id != "15B3:1021" || pci.class != "20700" {
 		return chip{}, false
 	}
-	_, address, _ := strings.Cut(uevent, "PCI_SLOT_NAME=") // such as 0000:05:00.3
-	slot, _, ok := strings.Cut(address, ".")
+	slot, _, ok := strings.Cut(pci.address, ".")
 	return chip{slot, value(r, FileSystemImageGUID, ParseGUID)}, ok
 }

@@ -34,9 +34,11 @@ func (p Pair) CheckSMI() error {
 	if len(p.SMI) > 0 {
 		return nil
 	}
-	// The new name may have 15 characters, and parents differ at their ends.
+	// The operator may have only iproute2. A name may have 15 characters, and
+	// parents differ at their ends.
 	parent := p.GSI.Device
-	create := fmt.Sprintf(`create its SMI device with "rdma dev add smi-%s type SMI parent %s"`, parent[max(len(parent)-11, 0):], parent)
+	create := fmt.Sprintf(`create its SMI device as root, with this SDK's "ibstat --create-smi %s" or with "rdma dev add smi-%s type SMI parent %[1]s"`,
+		parent, parent[max(len(parent)-11, 0):])
 	if p.Planarized() {
 		return fmt.Errorf("%w on %v: %s", ErrNoSMI, p.GSI, create)
 	}

@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"compress/gzip"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path"
@@ -12,6 +13,7 @@ import (
 	"testing/fstest"
 
 	"github.com/go-infiniband/ib/internal/testenv"
+	"github.com/go-infiniband/ib/mad/perf"
 	"github.com/go-infiniband/ib/umad"
 )
 
@@ -69,7 +71,7 @@ func TestSampleMachines(t *testing.T) {
 			}
 			for _, d := range devices {
 				for _, p := range d.Ports {
-					if d.Firmware == "" || p.State != umad.StateActive || p.Rate.Gbps == 0 || p.Absent[umad.FileLID] == nil {
+					if d.Firmware == "" || d.SMI || d.Absent[umad.FileNUMANode] == nil || p.State != umad.StateActive || p.Rate.Gbps == 0 || p.Absent[umad.FileLID] == nil {
 						t.Errorf("%v: firmware %q, %+v", p, d.Firmware, p)
 					}
 				}
@@ -84,5 +86,57 @@ func TestSampleMachines(t *testing.T) {
 				t.Errorf("%s = %+v, %v; want %+v", tc.counter, got, err, tc.want)
 			}
 		})
+	}
+}
+
+func TestSampleCountersAsAReading(t *testing.T) {
+	read := func(machine, device string) (perf.Counters, error) {
+		return perf.ReadLocal(sampleHost(t, machine), umad.Port{Device: device, Number: 1})
+	}
+	const want = "SymbolErrorCounter=0 LinkErrorRecoveryCounter=0 LinkDownedCounter=0 PortRcvErrors=14 " +
+		"PortRcvRemotePhysicalErrors=0 PortRcvSwitchRelayErrors=1 PortXmitDiscards=0 PortXmitConstraintErrors=0 " +
+		"PortRcvConstraintErrors=0 LocalLinkIntegrityErrors=0 ExcessiveBufferOverrunErrors=15+ VL15Dropped=0 " +
+		"PortXmitWait=2489603687 PortXmitBytes=921770677727356 PortRcvBytes=922159499729932 PortXmitPkts=315487941081 " +
+		"PortRcvPkts=317548853677 PortUnicastXmitPkts=315487941081 PortUnicastRcvPkts=317548853677 " +
+		"PortMulticastXmitPkts=0 PortMulticastRcvPkts=0"
+	if got, err := read("gpud-h100", "mlx5_0"); got.String() != want || got.Extended() != perf.TrafficCounters || err != nil {
+		t.Errorf("H100: got %v with %v in 64 bits, %v", got, got.Extended(), err)
+	}
+	if got, err := read("node_exporter", "i40iw0"); err == nil || errors.Is(err, umad.ErrPartial) {
+		t.Errorf("an adapter without counters: got %v, %v", got, err)
+	}
+}
+
+// The excerpt lists files as NAME=VALUE, below "== DEVICE" and "-- port N". It lacks
+// uevent, which is made up here from the values that the kernel puts in it.
+func TestSampleGB300(t *testing.T) {
+	excerpt, err := os.ReadFile(testenv.Sample(t, "gb300/sysfs-excerpt.txt"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	tree := newTree()
+	var device, dir string
+	for line := range strings.SplitSeq(string(excerpt), "\n") {
+		switch name, value, _ := strings.Cut(line, "="); {
+		case strings.HasPrefix(line, "== "):
+			device = class + line[3:]
+			dir = device
+		case strings.HasPrefix(line, "-- port "):
+			dir = device + "/ports/" + line[8:]
+		case name == "gid[0]":
+			tree.set(dir, values{"gids/0": strings.Fields(value)[0]})
+		case name == "devpath":
+			tree.set(dir, values{"device/uevent": "PCI_ID=15B3:1023\nPCI_SLOT_NAME=" + path.Base(value)})
+		case name != "":
+			tree.set(dir, values{name: value})
+		}
+	}
+	devices, err := tree.host().Devices()
+	var got []string
+	for _, d := range devices {
+		got = append(got, fmt.Sprintln(d.Name, d.PCIAddress, d.NUMANode, d.VirtualFunction, d.SMI, len(d.Absent)))
+	}
+	if want := "mlx5_0 0000:03:00.0 0 false false 0\nsmi0 0000:03:00.0 0 false true 0\n"; strings.Join(got, "") != want || err != nil {
+		t.Errorf("got %q, %v; want %q", got, err, want)
 	}
 }

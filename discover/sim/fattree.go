@@ -52,6 +52,10 @@ type FatTree struct {
 	// LeafPorts and SpinePorts are the number of ports of a leaf, and of a
 	// spine or a core. By default a switch has only those that it needs.
 	LeafPorts, SpinePorts int
+
+	// Index sets the tree's GUIDs apart from those of trees with another Index, so
+	// that a host can span them. Their names, LIDs and subnet prefix repeat.
+	Index uint8
 }
 
 // XDR returns the built-in planarized fabric: four hosts with a ConnectX-8-like
@@ -71,6 +75,11 @@ const (
 	firstSwitchGUID umad.GUID = 0x0002c903_00800000
 	maxPorts                  = 254
 )
+
+// guid returns the tree's GUID at an offset from the first of its kind.
+func (t FatTree) guid(first umad.GUID, offset int) umad.GUID {
+	return first + umad.GUID(t.Index)<<24 + umad.GUID(offset)
+}
 
 // withDefaults checks t and fills in its defaults.
 func (t FatTree) withDefaults() (FatTree, error) {
@@ -188,7 +197,7 @@ func (t FatTree) build() (*discover.Fabric, error) {
 	if b.err != nil {
 		return nil, b.err
 	}
-	return b.graph.Fabric(b.graph.Node(firstHostGUID).Port(1)), nil
+	return b.graph.Fabric(b.graph.Node(t.guid(firstHostGUID, 0)).Port(1)), nil
 }
 
 func (b *treeBuilder) addLevel(l *level) {
@@ -208,7 +217,7 @@ func (b *treeBuilder) addLevel(l *level) {
 		b.err = fmt.Errorf("a %s would have %d ports, and the most is %d", l.name, l.ports+ring, maxPorts)
 	}
 	for i := 0; i < l.count && b.err == nil; i++ {
-		system := firstSwitchGUID + umad.GUID(16*b.switches)
+		system := b.guid(firstSwitchGUID, 16*b.switches)
 		b.switches++
 		planes, model, ports := make([]*discover.Node, b.Planes), "Q3400_RA", l.ports+ring
 		if i < l.prisms {
@@ -234,7 +243,7 @@ func (b *treeBuilder) addLevel(l *level) {
 }
 
 func (b *treeBuilder) addAdapter(i int, description string) *discover.Node {
-	guid := firstHostGUID + umad.GUID(2*i)
+	guid := b.guid(firstHostGUID, 2*i)
 	n := b.addNode(umad.NodeCA, guid, guid, b.Planes, description)
 	if b.Planes == 1 {
 		guid++

@@ -139,6 +139,8 @@ func TestMistakesPanicByName(t *testing.T) {
 	for want, mistake := range map[string]func(){
 		`"nobody"`:                     func() { fab.Node("nobody") },
 		`"host0 mlx5_0" has no port 0`: func() { host.Port(0) },
+		"its own Index":                func() { fab.Host(host, startFabric(t, sim.NDR(), nil).Origin()) },
+		`host named "leaf0"`:           func() { fab.Adapters("leaf0") },
 		"is not a switch":              func() { host.SetRoute(1, 1) },
 		"is not planarized":            host.RemoveSMI,
 		"takes no cable":               fab.Node("leaf0").Port(0).Cut,

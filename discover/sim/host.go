@@ -1,12 +1,15 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
 
+	"github.com/go-infiniband/ib/internal/nodename"
 	"github.com/go-infiniband/ib/internal/sysfs"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -15,39 +18,62 @@ import (
 // mlx5_1 and so on, and beside each planarized one smi0, smi1 and so on. With
 // no node, or a nil one, it has the fabric's [Fabric.Origin].
 //
+// The nodes may be of other fabrics too, whose GUIDs must then differ; see
+// [FatTree.Index]. Each adapter has a PCI slot and a network device of its own, and
+// the second half of them is on NUMA node 1.
+//
 // Its sysfs follows the fabric as that changes. Any number of hosts may be open
 // at once, on the same node or on others.
 func (f *Fabric) Host(nodes ...*Node) *umad.Host {
-	m := &machine{fab: f}
+	m := new(machine)
 	if len(nodes) == 0 {
 		nodes = []*Node{nil}
 	}
 	next := 0
 	add := func(d device) {
 		d.firstUMAD = next
+		d.numaNode = 2 * d.slot / len(nodes)
 		next += len(d.ports)
 		m.devices = append(m.devices, d)
 	}
 	nodes = slices.Clone(nodes)
 	for i := range nodes {
-		if nodes[i] == nil {
-			nodes[i] = f.origin
+		nodes[i] = cmp.Or(nodes[i], f.origin)
+		n := nodes[i]
+		if slices.ContainsFunc(nodes[:i], func(o *Node) bool { return o.fab != n.fab && o.GUID() == n.GUID() }) {
+			panic(fmt.Sprintf("sim: %q has the GUID of an adapter in another fabric: give each FatTree its own Index", n))
 		}
-		if nodes[i].fab != f {
-			panic(fmt.Sprintf("sim: %q is a node of another fabric", nodes[i]))
-		}
-		add(device{name: "mlx5_" + strconv.Itoa(i), node: nodes[i], ports: slices.Collect(nodes[i].endPorts())})
+		add(device{name: "mlx5_" + strconv.Itoa(i), slot: i, node: n, ports: slices.Collect(n.endPorts())})
 	}
 	for i, n := range nodes {
 		if n.planarized {
-			add(device{name: "smi" + strconv.Itoa(i), node: n, ports: slices.Collect(n.externalPorts()), smi: true})
+			add(device{name: "smi" + strconv.Itoa(i), slot: i, node: n, ports: slices.Collect(n.externalPorts()), smi: true})
 		}
 	}
-	return &umad.Host{Sysfs: lockedFS{f, sysfs.New(m.sysfsDevices)}, Open: m.open}
+	return &umad.Host{Sysfs: sysfs.New(m.sysfsDevices), Open: m.open, AddSMI: m.addSMI}
 }
 
+// Adapters returns the nodes whose descriptions name a host, such as "host0 mlx5_0"
+// and "host0 mlx5_1" for "host0", in that order. It panics if there is none.
+func (f *Fabric) Adapters(host string) []*Node {
+	f.lock()
+	defer f.unlock()
+	var adapters []*Node
+	for _, n := range f.nodes {
+		if name, _ := nodename.Host(n.desc.Text()); name == host && name != "" && n.sw == nil {
+			adapters = append(adapters, n)
+		}
+	}
+	if adapters == nil {
+		panic(fmt.Sprintf("sim: no adapter is of a host named %q", host))
+	}
+	slices.SortStableFunc(adapters, func(a, b *Node) int { return nodename.Compare(a.desc.Text(), b.desc.Text()) })
+	return adapters
+}
+
+// A machine is a simulated host. Its devices may be in several fabrics, and it
+// never locks two of those at once.
 type machine struct {
-	fab     *Fabric
 	devices []device
 }
 
@@ -58,6 +84,8 @@ type device struct {
 	ports     []*Port
 	smi       bool
 	firstUMAD int
+	slot      int // its adapter's place among those of the machine
+	numaNode  int
 }
 
 func (d *device) present() bool {
@@ -68,16 +96,47 @@ func (d *device) present() bool {
 func (d *device) aggregated() bool { return d.node.planarized && !d.smi }
 
 func (m *machine) open(name string) (umad.Conn, error) {
-	m.fab.lock()
-	defer m.fab.unlock()
 	for _, d := range m.devices {
 		for i, p := range d.ports {
-			if d.present() && name == "umad"+strconv.Itoa(d.firstUMAD+i) {
-				return m.fab.openConn(name, p), nil
+			if name == "umad"+strconv.Itoa(d.firstUMAD+i) {
+				return d.open(name, p)
 			}
 		}
 	}
-	return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist}
+	return nil, noFile(name)
+}
+
+func (d *device) open(name string, p *Port) (umad.Conn, error) {
+	f := d.node.fab
+	f.lock()
+	defer f.unlock()
+	if !d.present() {
+		return nil, noFile(name)
+	}
+	return f.openConn(name, p), nil
+}
+
+func noFile(name string) error { return &fs.PathError{Op: "open", Path: name, Err: fs.ErrNotExist} }
+
+// addSMI answers as the mlx5 driver does.
+func (m *machine) addSMI(parent string) error {
+	i := slices.IndexFunc(m.devices, func(d device) bool { return d.name == parent })
+	if i < 0 {
+		return umad.ErrNoDevice
+	}
+	d := &m.devices[i]
+	d.node.fab.lock()
+	defer d.node.fab.unlock()
+	switch {
+	case !d.present():
+		return umad.ErrNoDevice
+	case !d.aggregated() || d.node.needsGRH:
+		return syscall.EOPNOTSUPP
+	case !d.node.noSMI:
+		return fs.ErrExist
+	}
+	d.node.noSMI = false
+	return nil
 }
 
 // RemoveDevice takes the node's devices from its hosts, as unloading the driver
@@ -91,7 +150,7 @@ func (n *Node) RemoveDevice() {
 }
 
 // RemoveSMI takes away the SMI device of a planarized adapter, which on a real
-// host does not exist until someone creates it. It panics on another node.
+// host does not exist until [umad.Host.CreateSMI] is called. It panics on another node.
 func (n *Node) RemoveSMI() {
 	if !n.planarized {
 		panic(fmt.Sprintf("sim: %q is not planarized, and has no SMI device", n))

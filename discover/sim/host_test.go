@@ -1,6 +1,7 @@
 package sim_test
 
 import (
+	"fmt"
 	"io/fs"
 	"strings"
 	"testing"
@@ -127,4 +128,30 @@ func TestRemovingDevices(t *testing.T) {
 	wantErr(t, "a new pair", getLocal(pp), nil)
 	fab.Close()
 	wantErr(t, "after Close", getLocal(pp), umad.ErrDeviceGone)
+}
+
+func TestHostSpansFabrics(t *testing.T) {
+	compute := startFabric(t, sim.FatTree{Leaves: 2, Spines: 1, HostsPerLeaf: 2, Rails: 2, Planes: 2}, nil)
+	storage := startFabric(t, sim.FatTree{Leaves: 1, HostsPerLeaf: 3, Index: 1}, nil)
+	storage.Node("host2").RequireGRH()
+	host := compute.Host(append(compute.Adapters("host1"), storage.Node("host2"))...)
+	describe := func() (lines []string) {
+		devices, err := host.Devices()
+		wantErr(t, "Devices", err, nil)
+		for _, d := range devices {
+			lines = append(lines, fmt.Sprintf("%s %v LID %v at %s on %d %v virtual=%v smi=%v",
+				d.Name, d.NodeGUID, d.Ports[0].LID, d.PCIAddress, d.NUMANode, d.NetDevices, d.VirtualFunction, d.SMI))
+		}
+		return lines
+	}
+	want := []string{
+		"mlx5_0 0x0002c90300100004 LID 3 at 0000:01:00.0 on 0 [ib0] virtual=false smi=false",
+		"mlx5_1 0x0002c90300100006 LID 4 at 0000:02:00.0 on 0 [ib1] virtual=false smi=false",
+		"mlx5_2 0x0002c90301100004 LID 3 at 0000:03:00.0 on 1 [ib2] virtual=true smi=false",
+		"smi0 0x0002c90300100004 LID 3 at 0000:01:00.0 on 0 [ib0] virtual=false smi=true",
+		"smi1 0x0002c90300100006 LID 4 at 0000:02:00.0 on 0 [ib1] virtual=false smi=true",
+	}
+	wantEqual(t, "devices", describe(), want)
+	compute.Close()
+	wantEqual(t, "devices once a fabric has closed", describe(), want[2:3])
 }

@@ -222,19 +222,28 @@ var sysfsCounterNames = map[perf.Counter]string{
 
 // sysfsCounters returns the files of the port's counters folder. Port 0 of a
 // planarized adapter is its aggregated port. Like the kernel, it takes the
-// errors from PortCounters whatever the node supports.
+// errors from PortCounters whatever the node supports, and on a plane those of
+// the whole port.
 func (p *Port) sysfsCounters() map[string]uint64 {
-	n, last := p.node, p.number
-	if n.planarized && p.number == 0 {
-		last = n.info.NumPorts
-	}
-	narrow, extended := n.counterAttributes(p.number, last)
-	counters := perf.NewCounters(n.perfCapabilities()&^perf.CapExtendedErrors|perf.CapXmitWait, &narrow, &extended)
+	n := p.node
 	files := map[string]uint64{}
-	for c := range counters.All() {
-		if name, ok := sysfsCounterNames[c]; ok {
-			files[name] = counters.Words(c)
+	show := func(which perf.Set, first, last uint8) {
+		narrow, extended := n.counterAttributes(first, last)
+		counters := perf.NewCounters(n.perfCapabilities()&^perf.CapExtendedErrors|perf.CapXmitWait, &narrow, &extended)
+		for c := range counters.All() {
+			if name, ok := sysfsCounterNames[c]; ok && which.Has(c) {
+				files[name] = counters.Words(c)
+			}
 		}
+	}
+	switch {
+	case !n.planarized:
+		show(perf.AllCounters, p.number, p.number)
+	case p.number == 0:
+		show(perf.AllCounters, 0, n.info.NumPorts)
+	default:
+		show(perf.ErrorCounters, 0, n.info.NumPorts)
+		show(perf.TrafficCounters, p.number, p.number)
 	}
 	return files
 }

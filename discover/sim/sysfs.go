@@ -25,15 +25,18 @@ func (l lockedFS) Open(name string) (fs.File, error) {
 
 func (m *machine) sysfsDevices() (list []sysfs.Device) {
 	for i := range m.devices {
-		if d := &m.devices[i]; d.present() {
+		d := &m.devices[i]
+		d.node.fab.lock()
+		if d.present() {
 			list = append(list, d.sysfsDevice())
 		}
+		d.node.fab.unlock()
 	}
 	return list
 }
 
 func (d *device) sysfsDevice() sysfs.Device {
-	info, desc := &d.node.info, d.node.desc.Text()
+	info, desc := new(d.node.info), d.node.desc.Text()
 	if host, _, found := strings.Cut(desc, " "); d.smi && found {
 		desc = host + " " + d.name
 	}
@@ -42,7 +45,14 @@ func (d *device) sysfsDevice() sysfs.Device {
 		ports[i] = d.sysfsPort(p, d.firstUMAD+i)
 	}
 	version, psid := d.node.firmware()
-	return sysfs.Device{Name: d.name, Info: info, Ports: ports, Texts: map[umad.File]string{
+	var function *sysfs.Function
+	if d.node.sw == nil {
+		function = &sysfs.Function{
+			Address: fmt.Sprintf("0000:%02x:00.0", d.slot+1), NUMANode: d.numaNode,
+			NetDevice: fmt.Sprint("ib", d.slot), Virtual: d.node.needsGRH,
+		}
+	}
+	return sysfs.Device{Name: d.name, Info: info, Ports: ports, Function: function, Texts: map[umad.File]string{
 		umad.FileDescription: desc,
 		umad.FileFirmware:    version.String(),
 		umad.FileModel:       fmt.Sprintf("MT%d", info.DeviceID),
@@ -52,16 +62,17 @@ func (d *device) sysfsDevice() sysfs.Device {
 }
 
 // sysfsPort shows the end port on every plane, as the driver does. Only the
-// rate and the counters are the plane's own.
+// rate and the counters of traffic are the plane's own. The functions in the
+// result run with the fabric unlocked.
 func (d *device) sysfsPort(p *Port, umadNumber int) sysfs.Port {
-	end, number := p.end(), p.number
+	f, end, number := d.node.fab, p.end(), p.number
 	if d.aggregated() {
 		number = 1
 	}
 	return sysfs.Port{
 		Number: number, UMAD: umadNumber, ISSM: !d.aggregated(),
 		Info: func() (mad.PortInfo, error) {
-			info := end.portInfo()
+			info := locked(f, end.portInfo)
 			switch {
 			case d.smi:
 				info.CapabilityMask &^= umad.CapCommunicationManagement
@@ -70,17 +81,26 @@ func (d *device) sysfsPort(p *Port, umadNumber int) sysfs.Port {
 			}
 			return info, nil
 		},
-		Rate:  func() (speed.Rate, error) { return p.sysfsRate(), nil },
-		GUIDs: max(1, int(end.info.GUIDCap)), GUID: end.guidAt,
+		Rate:  func() (speed.Rate, error) { return locked(f, p.sysfsRate), nil },
+		GUIDs: max(1, int(end.info.GUIDCap)),
+		GUID:  func(i int) umad.GUID { return locked(f, func() umad.GUID { return end.guidAt(i) }) },
 		PKeys: end.pkeyCap(),
 		PKey: func(i int) (umad.PKey, error) {
+			f.lock()
+			defer f.unlock()
 			if keys := end.pkeys(); i < len(keys) {
 				return keys[i], nil
 			}
 			return 0, nil
 		},
-		Counters: p.sysfsCounters,
+		Counters: func() map[string]uint64 { return locked(f, p.sysfsCounters) },
 	}
+}
+
+func locked[T any](f *Fabric, read func() T) T {
+	f.lock()
+	defer f.unlock()
+	return read()
 }
 
 // sysfsRate gives an aggregated port the lanes of all its planes, up or down.

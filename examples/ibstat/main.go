@@ -1,8 +1,10 @@
 // Ibstat shows the local InfiniBand devices and their ports. It reads sysfs
-// only, so it needs no privileges and sends no MAD.
+// only, so it needs no privileges and sends no MAD. With --create-smi it instead
+// gives planarized adapters their SMI devices, which takes root.
 //
 //	ibstat --sim xdr
 //	ibstat --sim xdr --json mlx5_0 1
+//	ibstat --sim xdr --create-smi
 package main
 
 import (
@@ -13,6 +15,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/go-infiniband/ib/examples/internal/cli"
 	"github.com/go-infiniband/ib/examples/internal/ctext"
@@ -25,13 +28,21 @@ func run(_ context.Context, app *cli.App) error {
 	listDevices := app.Flags.BoolP("list_of_cas", "l", false, "list the devices' names")
 	short := app.Flags.BoolP("short", "s", false, "leave out the ports")
 	listPorts := app.Flags.BoolP("port_list", "p", false, "list the ports' GUIDs")
+	create := app.Flags.Bool("create-smi", false, "create the SMI device of DEVICE, or of each adapter that lacks one; needs root")
 	args, err := app.Parse(cli.Usage{
 		About:   "Shows the local InfiniBand devices and their ports.",
 		Example: "ibstat --sim xdr mlx5_0",
-		Args:    "[DEVICE [PORT]]", Max: 2, Common: cli.Planes,
+		Args:    "[DEVICE [PORT]]", Max: 2, Common: cli.Planes | cli.Verbose,
 	})
 	if err != nil {
 		return err
+	}
+	host := app.Config.Host // nil is this machine
+	if *create {
+		return createSMI(app, host, args)
+	}
+	if app.Verbose > 0 && (*listDevices || *listPorts || len(args) == 2) {
+		return cli.Usagef("-v shows more of devices, so it goes with neither -l, -p nor a port")
 	}
 	if *listDevices && *listPorts || *short && (*listDevices || *listPorts) {
 		return cli.Usagef("give only one of -l, -p and -s")
@@ -39,7 +50,6 @@ func run(_ context.Context, app *cli.App) error {
 	if (len(args) == 2 || app.Config.Plane != 0) && (*listDevices || *short) {
 		return cli.Usagef("-l and -s show no ports, so they take no port or plane")
 	}
-	host := app.Config.Host // nil is this machine
 
 	var devices []umad.Device
 	if len(args) == 0 {
@@ -67,9 +77,9 @@ func run(_ context.Context, app *cli.App) error {
 		}
 	}
 	if app.Config.Plane != 0 {
-		devices, err = onPlane(host, devices, app.Config.Plane)
+		devices, err = onPlane(devices, app.Config.Plane)
 		if err != nil {
-			return err
+			return errors.Join(err, unread)
 		}
 	}
 
@@ -94,7 +104,7 @@ func run(_ context.Context, app *cli.App) error {
 	case *short:
 		err = app.Print(devices, func(w io.Writer) {
 			for _, d := range devices {
-				ctext.IbstatDevice(w, d)
+				printDevice(w, d, app.Verbose > 0)
 			}
 		})
 	case len(args) == 2:
@@ -103,7 +113,7 @@ func run(_ context.Context, app *cli.App) error {
 	default:
 		err = app.Print(devices, func(w io.Writer) {
 			for _, d := range devices {
-				ctext.IbstatDevice(w, d)
+				printDevice(w, d, app.Verbose > 0)
 				for _, p := range d.Ports {
 					ctext.IbstatPort(w, p)
 				}
@@ -113,24 +123,36 @@ func run(_ context.Context, app *cli.App) error {
 	return errors.Join(err, cli.Partial(umad.Partial("listing", holes...)))
 }
 
+// printDevice prints C's text and, if verbose, where the device sits in the machine.
+func printDevice(w io.Writer, d umad.Device, verbose bool) {
+	ctext.IbstatDevice(w, d)
+	if !verbose {
+		return
+	}
+	line := func(name string, file umad.File, value any) {
+		if d.Absent[file] != nil {
+			value = "unknown"
+		}
+		fmt.Fprintf(w, "\t%s: %v\n", name, value)
+	}
+	line("PCI address", umad.FilePCI, d.PCIAddress)
+	line("NUMA node", umad.FileNUMANode, d.NUMANode)
+	line("Network devices", umad.FileNetDevices, cmp.Or(strings.Join(d.NetDevices, " "), "none"))
+	line("Virtual function", umad.FilePCI, d.VirtualFunction)
+	line("SMI device", umad.FilePorts, d.SMI)
+}
+
 // onPlane keeps the SMI devices, each with the port of one plane, and the
 // devices that cannot be told from one.
-func onPlane(host *umad.Host, devices []umad.Device, plane uint8) (kept []umad.Device, err error) {
-	pairs, err := host.Pairs()
-	if err != nil && !errors.Is(err, umad.ErrPartial) {
-		return nil, err
-	}
+func onPlane(devices []umad.Device, plane uint8) (kept []umad.Device, err error) {
 	for _, d := range devices {
-		isSMI := slices.ContainsFunc(pairs, func(p umad.Pair) bool {
-			return p.Planarized() && len(p.SMI) > 0 && p.SMI[0].Device == d.Name
-		})
 		d.Ports = slices.DeleteFunc(d.Ports, func(p umad.Port) bool { return p.Number != plane })
-		if isSMI && len(d.Ports) > 0 || d.Absent[umad.FilePorts] != nil {
+		if d.SMI && len(d.Ports) > 0 || d.Absent[umad.FilePorts] != nil {
 			kept = append(kept, d)
 		}
 	}
 	if len(kept) == 0 {
-		return nil, errors.Join(fmt.Errorf("no such device has a plane %d", plane), err)
+		return nil, fmt.Errorf("no such device has a plane %d", plane)
 	}
 	return kept, nil
 }

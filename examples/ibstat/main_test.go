@@ -118,6 +118,42 @@ func TestUnreadableDeviceIsPartial(t *testing.T) {
 	clitest.Expect(t, with("smi0/ports/2", fs.ErrPermission, "smi0 2"), cli.ExitPartial, "of smi0 port 2")
 }
 
+func TestVerbose(t *testing.T) {
+	clitest.Expect(t, clitest.Run(t, run, "ibstat --sim xdr -v smi0"), 0,
+		"\tPCI address: 0000:01:00.0\n\tNUMA node: 0\n\tNetwork devices: ib0\n\tVirtual function: false\n\tSMI device: true\n\tPort 1:")
+	clitest.Expect(t, clitest.Run(t, run, "ibstat --sim ndr --sim-host leaf0 -vs"), 0, "NUMA node: unknown", "Network devices: none")
+	clitest.Expect(t, clitest.Run(t, run, "ibstat --sim xdr -v -l"), cli.ExitUsage)
+}
+
+func TestCreateSMI(t *testing.T) {
+	fabric, _ := sim.Open(t, sim.XDR())
+	classic, _ := sim.Open(t, sim.FatTree{Leaves: 1, HostsPerLeaf: 1, Index: 1})
+	nodes := []*sim.Node{fabric.Node("host1"), fabric.Node("host2"), fabric.Node("host3")}
+	for _, n := range nodes {
+		n.RemoveSMI()
+	}
+	nodes[2].RequireGRH()
+	host := fabric.Host(append(nodes, classic.Origin())...)
+	for _, step := range [][2]string{
+		{"-l", "mlx5_0\nmlx5_1\nmlx5_2\nmlx5_3\n"},
+		{"--create-smi mlx5_1", "mlx5_1 has the SMI device smi1, with 4 planes\n"},
+		{"-l", "mlx5_0\nmlx5_1\nmlx5_2\nmlx5_3\nsmi1\n"},
+		{"--create-smi", "mlx5_0 has the SMI device smi0, with 4 planes\nmlx5_1 has the SMI device smi1, with 4 planes\nmlx5_3 needs no SMI device\n"},
+	} {
+		if diff := cmp.Diff(testenv.Result{Stdout: step[1]}, clitest.On(t, host, run, "ibstat "+step[0])); diff != "" {
+			t.Errorf("%s:\n%s", step[0], diff)
+		}
+	}
+	clitest.Expect(t, clitest.On(t, host, run, "ibstat --create-smi mlx5_2"), cli.ExitFailed, "virtual function")
+	clitest.Expect(t, clitest.On(t, fabric.Host(nodes[2]), run, "ibstat --create-smi"), cli.ExitFailed, "physical function")
+	clitest.Expect(t, clitest.On(t, host, run, "ibstat --create-smi mlx5_0 1"), cli.ExitUsage)
+	clitest.Expect(t, clitest.On(t, host, run, "ibstat --create-smi -l"), cli.ExitUsage)
+
+	nodes[0].RemoveSMI()
+	host.AddSMI = func(string) error { return fs.ErrPermission }
+	clitest.Expect(t, clitest.On(t, host, run, "ibstat --create-smi"), cli.ExitPartial, "SMI device of mlx5_0", "run as root", "mlx5_1 has")
+}
+
 func TestErrors(t *testing.T) {
 	clitest.Expect(t, clitest.Run(t, run, "ibstat"), cli.ExitFailed, "--sim xdr")
 	clitest.Expect(t, clitest.Run(t, run, "ibstat --sim xdr mlx5_7"), cli.ExitFailed, "mlx5_0, smi0")

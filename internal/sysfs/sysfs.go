@@ -22,6 +22,16 @@ type Device struct {
 	Info  *mad.NodeInfo
 	Texts map[umad.File]string // the files that NodeInfo does not give
 	Ports []Port
+	// Function is nil for a device on no PCI bus.
+	Function *Function
+}
+
+// A Function is the PCI function of a Device.
+type Function struct {
+	Address   string
+	NUMANode  int
+	NetDevice string // may be empty
+	Virtual   bool
 }
 
 // A Port is one port of a Device. Its functions are called when a file that
@@ -83,11 +93,28 @@ func (d Device) files() []entry {
 		textFile("node_guid", groupedHex(uint64(d.Info.NodeGUID))),
 		textFile("sys_image_guid", groupedHex(uint64(d.Info.SystemImageGUID))),
 		folder("ports", ports...),
-		// The PCI function, under which the kernel puts the umad devices.
-		folder("device", entry{name: "infiniband_mad", list: d.umadFolders}),
+		{name: "device", list: d.functionFiles},
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.Texts)) {
 		list = append(list, textFile(string(name), d.Texts[name]))
+	}
+	return list
+}
+
+// functionFiles lists the PCI function, under which the kernel puts the umad devices.
+func (d Device) functionFiles() []entry {
+	list := []entry{{name: "infiniband_mad", list: d.umadFolders}}
+	f := d.Function
+	if f == nil {
+		return list
+	}
+	uevent := fmt.Sprintf("PCI_CLASS=20700\nPCI_ID=15B3:%04X\nPCI_SLOT_NAME=%s", d.Info.DeviceID, f.Address)
+	list = append(list, textFile("uevent", uevent), textFile("numa_node", strconv.Itoa(f.NUMANode)))
+	if f.NetDevice != "" {
+		list = append(list, folder("net", folder(f.NetDevice)))
+	}
+	if f.Virtual {
+		list = append(list, folder("physfn"))
 	}
 	return list
 }

@@ -8,6 +8,8 @@
 // with the extended error counters. [Counters.Since] turns two readings into
 // increases and rates, and [Totals] turns many into counts that never fall.
 //
+// [ReadLocal] gives the same [Counters] for a local port from sysfs, without privilege.
+//
 // [Client.Get] reads any attribute of the class as it is on the wire, and a
 // [Batch] keeps many requests in flight.
 //
