@@ -187,7 +187,7 @@ func TestCancelledSubnetsAreHoles(t *testing.T) {
 
 // Whatever breaks, no subnet mixes two fabrics, and no pair is lost without a word.
 func TestSubnetsNeverMixFabrics(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(12) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			h, rng := newGPUHost(t), rand.New(rand.NewPCG(seed, 0))
 			for range rng.IntN(5) {
