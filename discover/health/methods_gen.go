@@ -3,11 +3,37 @@
 package health
 
 import (
+	"encoding/json"
 	"fmt"
 
 	"github.com/go-infiniband/ib/internal/enum"
 	"github.com/go-infiniband/ib/internal/format"
+	"github.com/go-infiniband/ib/internal/text"
 )
+
+// MarshalJSON returns c's fields, with an error as its text.
+func (c Cable) MarshalJSON() ([]byte, error) {
+	type fields Cable
+	return json.Marshal(struct {
+		fields
+		Err string
+	}{fields(c), text.OfError(c.Err)})
+}
+
+// UnmarshalJSON undoes [Cable.MarshalJSON]. Of an error, the text comes back.
+func (c *Cable) UnmarshalJSON(data []byte) error {
+	type fields Cable
+	var in struct {
+		fields
+		Err string
+	}
+	if err := json.Unmarshal(data, &in); err != nil {
+		return err
+	}
+	*c = Cable(in.fields)
+	c.Err = text.AsError(in.Err)
+	return nil
+}
 
 // UnmarshalText accepts the form of [Kind.String], in any case.
 func (k *Kind) UnmarshalText(data []byte) error { return enum.Unmarshal(k, data, "kind of finding") }

@@ -1,7 +1,6 @@
 package topofile
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -190,12 +189,6 @@ func (d *database) evidence(f *discover.Fabric) *health.Evidence {
 	return e
 }
 
-// notInFile is the cause for something that a database need not hold.
-type notInFile string
-
-func (n notInFile) Error() string      { return string(n) }
-func (notInFile) Is(target error) bool { return target == errors.ErrUnsupported }
-
 func (d *database) addManagers(e *health.Evidence) health.Coverage {
 	c := health.Coverage{Holes: d.managerProblems.holes()}
 	if _, begun := d.whole["SM_INFO"]; !begun {
@@ -303,8 +296,8 @@ func (d *database) addChassis(e *health.Evidence) (firmware, sensors health.Cove
 		}
 	}
 	if unversioned > 0 {
-		firmware.Unchecked = []discover.Hole{{What: "firmware", Err: notInFile(fmt.Sprintf("the file has none for %d nodes", unversioned))}}
+		firmware.Unchecked = []discover.Hole{{What: "firmware", Err: passedOver(fmt.Sprintf("the file has none for %d nodes", unversioned))}}
 	}
-	sensors.Unchecked = []discover.Hole{{What: "temperatures and fans", Err: notInFile("the file gives no limits for them")}}
+	sensors.Unchecked = []discover.Hole{{What: "temperatures and fans", Err: passedOver("the file gives no limits for them")}}
 	return firmware, sensors
 }

@@ -12,6 +12,9 @@ const (
 	// MaxRoutesSize is the most bytes in one route dump, which grows with
 	// switches times LIDs.
 	MaxRoutesSize = 32 << 30
+	// MaxPlanSize is the most bytes in a cabling plan, and MaxPlanLines the most lines.
+	MaxPlanSize  = 128 << 20
+	MaxPlanLines = 1 << 20
 	// MaxLineLength is the most bytes in a line of text: 64 KiB.
 	MaxLineLength = text.MaxLineLength
 	// MaxValueSize is the most bytes in one node of a snapshot, with its ports.

@@ -28,6 +28,15 @@ func Host(description string) (host, adapter string) {
 	return m[1], m[2] + m[3]
 }
 
+// IsFactory reports whether a description is one that no owner has chosen, and
+// that therefore tells no device from another.
+func IsFactory(description string) bool {
+	first, _, _ := strings.Cut(strings.TrimSpace(description), " ")
+	first, _, _ = strings.Cut(first, ".")
+	return first == "" || notAHost.MatchString(first) ||
+		strings.Contains(description, "Mellanox Technologies") || strings.HasSuffix(description, " Voltaire")
+}
+
 // Switch returns "leaf0" and "U2" for a managed switch described as
 // "MF0;leaf0:Q3400_RA/U2". Both are empty for any other description.
 func Switch(description string) (system, unit string) {
