@@ -46,6 +46,22 @@ func (p *Port) steer(entry uint8) uint8 {
 // forwards returns the port by which a packet for lid that entered a switch at p leaves.
 func (p *Port) forwards(lid umad.LID) uint8 { return p.steer(p.node.forwards(lid)) }
 
+// pickCable chooses one of a switch's ports, which are in order, so that each cable
+// gets an even share however many of its planes are among them.
+func (n *Node) pickCable(ports []uint8, turn int, hops uint8) uint8 {
+	var starts []int
+	for i, number := range ports {
+		if i == 0 || n.ports[number].run()[0].number > ports[i-1] {
+			starts = append(starts, i)
+		}
+	}
+	cables := len(starts)
+	i := pick(cables, turn, hops)
+	starts = append(starts, len(ports))
+	planes := ports[starts[i]:starts[i+1]]
+	return planes[turn/cables%len(planes)]
+}
+
 // steeredPort is [routing.port] for a fabric with prisms, where the first link
 // settles the plane of a packet that has none. It takes the usual port if that
 // plane leads all the way, and otherwise the next of the shortest ways that does.

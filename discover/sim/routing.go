@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"math/bits"
 	"slices"
 
@@ -26,6 +27,10 @@ type routing struct {
 	last  [][]exit // by LID: the switch ports that deliver it, one per plane
 	// dist[d/64][64*s+d%64] is the number of links between switches s and d.
 	dist [][]uint8
+	// turn is, by LID, the number that picks one of several ways. The LIDs that
+	// one switch delivers have consecutive ones, which spreads them evenly.
+	turn []int
+	leaf []bool // by switch: it delivers the LID of a host or a router
 
 	switches []*Node
 	// steered holds the entries chosen so far, by switch and LID. It is nil
@@ -66,7 +71,32 @@ func (f *Fabric) newRouting() *routing {
 			}
 		}
 	}
+	r.assignTurns()
 	return r
+}
+
+func (r *routing) assignTurns() {
+	r.turn, r.leaf = make([]int, len(r.last)), make([]bool, len(r.links))
+	var adapters []int
+	for lid, exits := range r.last {
+		r.turn[lid] = lid
+		if len(exits) > 0 && exits[0].port != 0 {
+			adapters = append(adapters, lid)
+		}
+		for _, e := range exits {
+			if !r.leaf[e.sw] && e.port != 0 {
+				r.leaf[e.sw] = !r.switches[e.sw].ports[e.port].peer.node.isAggregation()
+			}
+		}
+	}
+	if len(adapters) == 0 {
+		return
+	}
+	first := adapters[0]
+	slices.SortStableFunc(adapters, func(a, b int) int { return cmp.Compare(r.last[a][0].sw, r.last[b][0].sw) })
+	for i, lid := range adapters {
+		r.turn[lid] = first + i
+	}
 }
 
 // lastHops returns the switch ports that deliver the LID of an end port.
@@ -97,32 +127,47 @@ func (r *routing) port(sw int32, lid umad.LID) uint8 {
 	if hops == unreachable {
 		return smp.NoPort
 	}
-	var ports [255]uint8
-	n := 0
+	// A way through a leaf is taken only if there is none through a spine, since
+	// routes that go down and up again make credit loops.
+	var spines, leaves [255]uint8
+	ports, viaLeaves := spines[:0], leaves[:0]
 	for _, link := range r.links[sw] {
-		if nearest[64*link.sw] < hops {
-			ports[n] = link.port
-			n++
+		switch {
+		case nearest[64*link.sw] >= hops:
+		case r.leaf[link.sw]:
+			viaLeaves = append(viaLeaves, link.port)
+		default:
+			ports = append(ports, link.port)
 		}
 	}
-	// The second term keeps the levels of a tree from all making the same choice.
-	port := ports[(int(lid)+int(lid)/n*int(hops))%n]
-	if r.steered != nil {
-		return r.steeredPort(sw, lid, port)
+	if len(ports) == 0 {
+		ports = viaLeaves
 	}
-	return port
+	if r.steered != nil {
+		return r.steeredPort(sw, lid, r.switches[sw].pickCable(ports, r.turn[lid], hops))
+	}
+	return ports[pick(len(ports), r.turn[lid], hops)]
 }
 
+// pick chooses one of n ways. Its second term keeps the levels of a tree from all
+// making the same choice.
+func pick(n, turn int, hops uint8) int { return (turn + turn/n*int(hops)) % n }
+
 // nearest returns the distances to the switch nearest to sw that delivers lid, and
-// how far that is from sw.
+// how far that is from sw. By way of a prism the other planes seem as near as its own.
 func (r *routing) nearest(sw int32, lid umad.LID) (distances []uint8, hops uint8) {
 	hops = unreachable
 	for _, e := range r.last[lid] {
-		if to := r.distancesTo(e.sw); to[64*sw] < hops {
+		to := r.distancesTo(e.sw)
+		if to[64*sw] < hops || to[64*sw] == hops && r.steered != nil && r.samePlane(sw, e.sw) {
 			distances, hops = to, to[64*sw]
 		}
 	}
 	return distances, hops
+}
+
+func (r *routing) samePlane(a, b int32) bool {
+	return r.switches[a].plane != 0 && r.switches[a].plane == r.switches[b].plane
 }
 
 // distancesTo returns a slice whose element 64*s is the distance from switch s
