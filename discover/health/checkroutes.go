@@ -4,20 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/smp"
 	"github.com/go-infiniband/ib/umad"
 )
 
-// readRoutes reads the forwarding tables, and keeps them only if they go with the
-// cables and LIDs of the fabric.
+// readRoutes reads the forwarding tables and, if they have a cycle, the virtual lanes
+// of its routes. It keeps the tables only if they go with the cables and LIDs of the fabric.
 func (e *Evidence) readRoutes(ctx context.Context, c *smp.Client) {
-	f := e.Fabric
+	f, pp := e.Fabric, c.PortPair()
 	var missing Coverage
 	e.Tables, missing.Holes = readTables(ctx, c, f)
-	checkMultipath(ctx, c.PortPair(), f, missing.Holes, func(h discover.Hole) { missing.Unchecked = append(missing.Unchecked, h) })
-	if len(e.Tables) > 0 && (!isFresh(f) || len(InspectRoutes(f, e.Tables)) > 0) {
+	e.routing, missing.Unchecked = readRouting(ctx, pp, f, missing.Holes)
+	found, open := e.routeFaults(func(loops *loopCheck, flows []flow) { e.lanes.read(ctx, pp, loops, flows, isFresh(f)) })
+	if len(e.Tables) > 0 && (!isFresh(f) || len(found) > 0 || len(open.Holes) > 0) {
 		if err := stillCabled(ctx, c, f); err != nil {
 			clear(e.Tables)
 			missing.Holes = append(missing.Holes, discover.Hole{What: "routes", Err: err})
@@ -27,8 +29,14 @@ func (e *Evidence) readRoutes(ctx context.Context, c *smp.Client) {
 }
 
 // judgeRoutes returns the faults of the tables, and what they leave open.
-func judgeRoutes(e *Evidence) ([]Finding, Coverage) {
-	return InspectRoutes(e.Fabric, e.Tables), Coverage{}
+func judgeRoutes(e *Evidence) ([]Finding, Coverage) { return e.routeFaults(nil) }
+
+// routeFaults runs every check of the tables. readLanes is as for [creditLoops].
+func (e *Evidence) routeFaults(readLanes func(*loopCheck, []flow)) ([]Finding, Coverage) {
+	m := newRouteMap(e.Fabric, e.Tables)
+	broken := brokenRoutes(m)
+	loops, open := creditLoops(newTraffic(m, e.routing, broken), &e.lanes, readLanes)
+	return slices.Concat(broken, loops, unbalancedUplinks(m, e.routing)), open
 }
 
 // stillCabled returns an error unless a new scan finds the links and LIDs of f.

@@ -2,6 +2,7 @@ package health
 
 import (
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/mad/mlx"
 	"github.com/go-infiniband/ib/mad/perf"
 	"github.com/go-infiniband/ib/smp"
 	"github.com/go-infiniband/ib/umad"
@@ -28,6 +29,10 @@ type Evidence struct {
 	// Coverage says, for each topic, what is missing from the above. The holes of
 	// the fabric are not repeated here.
 	Coverage map[Topic]Coverage
+
+	// Only Gather reads these, which say how far the tables tell the truth.
+	routing map[umad.GUID]mlx.Routing
+	lanes   lanes
 }
 
 // Counters holds one reading of the ports of a fabric.

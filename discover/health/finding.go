@@ -39,6 +39,7 @@ type Finding struct {
 	Best      speed.Rate       `json:",omitzero"`
 	GUID      umad.GUID        `json:",omitzero"`
 	LIDs      []umad.LID       `json:",omitempty"`
+	VL        uint8            `json:",omitzero"`
 	Others    []*discover.Port `json:",omitempty"`
 	Excess    *Excess          `json:",omitempty"`
 	Have      int              `json:",omitzero"`

@@ -43,8 +43,11 @@ const (
 	RoutingLoop
 	// RoutingDeadEnd: a switch sends LIDs to a port that is down, or to an end
 	// port that does not own them. Port is nil if the switch has no such port.
+	// Others holds further such ports, or port 0 for one that a switch does not have.
+	// All the links that are down are one finding, with the LIDs sent to any of them.
 	RoutingDeadEnd
-	// UnreachableLID: a switch has no route to LIDs. It has no Port.
+	// UnreachableLID: a switch has no route to LIDs. It has no Port. Others holds
+	// port 0 of the other switches that lack them.
 	UnreachableLID
 	// CounterOverThreshold: see Excess. It has no Port on a planarized host,
 	// whose counters cover all planes.
@@ -123,9 +126,11 @@ const (
 	// FanFault: a device has fans outside their limits; see Alarms.
 	FanFault
 
-	// CreditLoop: the routes that leave by Port and then by Others can deadlock.
+	// CreditLoop: the routes that leave by Port and then by Others can deadlock, on
+	// the virtual lane VL at Port. LIDs has the destination of one such route for each.
 	CreditLoop
-	// UplinksUnbalanced: a switch sends far more LIDs up one link than up the others.
+	// UplinksUnbalanced: a switch sends far more LIDs up one link than up the others:
+	// Have, where an even share is Want. Others holds such links of other switches.
 	UplinksUnbalanced
 )
 

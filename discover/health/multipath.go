@@ -9,15 +9,17 @@ import (
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/mad/bulk"
 	"github.com/go-infiniband/ib/mad/mlx"
+	"github.com/go-infiniband/ib/umad"
 )
 
 // ErrMultipath means that a switch may send packets by other ports than its
 // forwarding table names.
 var ErrMultipath = errors.New("the table shows one path of several")
 
-// checkMultipath reports the switches whose tables may not tell the whole truth.
-// It passes over those whose tables are missing, since they have holes already.
-func checkMultipath(ctx context.Context, pp *mad.PortPair, f *discover.Fabric, missing []discover.Hole, report func(discover.Hole)) {
+// readRouting returns how switches forward beside their tables, and names those whose
+// tables may therefore not tell the whole truth. It passes over those whose tables are
+// missing, since they have holes already.
+func readRouting(ctx context.Context, pp *mad.PortPair, f *discover.Fabric, missing []discover.Hole) (map[umad.GUID]mlx.Routing, []discover.Hole) {
 	skip := map[*discover.Node]bool{}
 	for _, h := range missing {
 		skip[h.Node] = true
@@ -43,11 +45,16 @@ func checkMultipath(ctx context.Context, pp *mad.PortPair, f *discover.Fabric, m
 		}
 	}
 	_ = bulk.Read(ctx, pp, jobs) // each job holds its outcome
+	multipath := map[umad.GUID]mlx.Routing{}
+	var unchecked []discover.Hole
 	for i, n := range switches {
 		if err := jobs[i].Missed(0); err != nil {
-			report(discover.Hole{Node: n, What: "adaptive routing", Err: err})
+			unchecked = append(unchecked, discover.Hole{Node: n, What: "adaptive routing", Err: err})
 		} else if routing[i].Multipath() {
-			report(discover.Hole{Node: n, What: "other routes", Err: fmt.Errorf("with %v, %w", routing[i], ErrMultipath)})
+			multipath[n.GUID] = routing[i]
+			why := fmt.Errorf("with %v, %w", routing[i], ErrMultipath)
+			unchecked = append(unchecked, discover.Hole{Node: n, What: "other routes, their credit loops and balance", Err: why})
 		}
 	}
+	return multipath, unchecked
 }

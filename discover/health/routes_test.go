@@ -1,6 +1,7 @@
 package health_test
 
 import (
+	stdcmp "cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/discover/health"
 	"github.com/go-infiniband/ib/discover/sim"
+	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/smp"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -63,7 +65,7 @@ func walkAllPairs(f *discover.Fabric, tables map[umad.GUID]smp.LFT) map[fault]bo
 				if required && known && entry == smp.NoPort {
 					faults[fault{health.UnreachableLID, at.GUID, lid}] = true
 				} else if required && known && out != to && (out == nil || out.Peer != to) {
-					faults[fault{health.RoutingDeadEnd, at.GUID, lid}] = true
+					addDeadEnd(faults, at, out, lid)
 				}
 				break
 			}
@@ -75,14 +77,27 @@ func walkAllPairs(f *discover.Fabric, tables map[umad.GUID]smp.LFT) map[fault]bo
 func faultsOf(found []health.Finding) map[fault]bool {
 	faults := map[fault]bool{}
 	for _, f := range found {
-		for _, lid := range f.LIDs {
-			faults[fault{f.Kind, f.Node.GUID, lid}] = true
-			for _, p := range f.Others {
-				faults[fault{f.Kind, p.Node.GUID, lid}] = true
+		for _, p := range append([]*discover.Port{stdcmp.Or(f.Port, f.Node.Port(0))}, f.Others...) {
+			for _, lid := range f.LIDs {
+				if f.Kind == health.RoutingDeadEnd {
+					addDeadEnd(faults, p.Node, p, lid)
+				} else {
+					faults[fault{f.Kind, p.Node.GUID, lid}] = true
+				}
 			}
 		}
 	}
 	return faults
+}
+
+// addDeadEnd keeps the switch and the LID of a link that is down apart, as its finding does.
+func addDeadEnd(faults map[fault]bool, n *discover.Node, out *discover.Port, lid umad.LID) {
+	if out != nil && out.Number != 0 && out.Peer == nil {
+		faults[fault{Kind: health.RoutingDeadEnd, Switch: n.GUID}] = true
+		faults[fault{Kind: health.RoutingDeadEnd, LID: lid}] = true
+	} else {
+		faults[fault{health.RoutingDeadEnd, n.GUID, lid}] = true
+	}
 }
 
 func TestRouteCheckAgreesWithWalkingEveryPair(t *testing.T) {
@@ -106,6 +121,120 @@ func TestRouteCheckAgreesWithWalkingEveryPair(t *testing.T) {
 	}
 	if len(kinds) != 3 {
 		t.Errorf("the damage caused only %v", kinds)
+	}
+}
+
+func TestOneCauseOfBrokenRoutesIsOneFinding(t *testing.T) {
+	everywhere := func(fab *sim.Fabric, lid umad.LID, port uint8) {
+		for n := range fab.Topology().Switches() {
+			fab.Node(n.GUID.String()).SetRoute(lid, port)
+		}
+	}
+	wipe := func(n *sim.Node) {
+		for lid := range umad.LID(12) {
+			n.SetRoute(lid+1, smp.NoPort)
+		}
+	}
+	for name, test := range map[string]struct {
+		planes int
+		damage func(*sim.Fabric)
+		want   []string
+	}{
+		"a LID that all lack": {1, func(fab *sim.Fabric) { everywhere(fab, 2, smp.NoPort) }, []string{
+			"unreachable-lid: leaf0: 5 switches have no route to LID 2; the others are leaf1 port 0, leaf2 port 0, spine0 port 0, spine1 port 0",
+		}},
+		"and one that one lacks": {1, func(fab *sim.Fabric) {
+			everywhere(fab, 2, smp.NoPort)
+			fab.Node("leaf2").SetRoute(3, smp.NoPort)
+		}, []string{
+			"unreachable-lid: leaf0: 5 switches have no route to LID 2; the others are leaf1 port 0, leaf2 port 0, spine0 port 0, spine1 port 0",
+			"unreachable-lid: leaf2: has no route to LID 3",
+		}},
+		"two empty tables": {1, func(fab *sim.Fabric) {
+			wipe(fab.Node("leaf1"))
+			wipe(fab.Node("leaf2"))
+		}, []string{"unreachable-lid: leaf1: 2 switches have no route to LIDs 1, 2, 3, 4, 5, 6 and 5 more; the others are leaf2 port 0"}},
+		"a dead spine": {1, func(fab *sim.Fabric) { fab.Node("spine1").Kill() }, []string{
+			"routing-dead-end: leaf0 port 4: 3 links that are down still have routes, to LIDs 1, 3, 5, 7, 9; the others are leaf1 port 4, leaf2 port 4",
+		}},
+		"both ends of a cut": {1, func(fab *sim.Fabric) { fab.Node("leaf1").Port(3).Cut() }, []string{
+			"routing-dead-end: leaf1 port 3: 2 links that are down still have routes, to LIDs 2, 3, 4, 6, 8, 10; the others are spine0 port 2",
+		}},
+		"a port that none has": {1, func(fab *sim.Fabric) { everywhere(fab, 2, 99) }, []string{
+			"routing-dead-end: leaf0: 5 switches send LID 2 to a port that they do not have; the others are leaf1 port 0, leaf2 port 0, spine0 port 0, spine1 port 0",
+		}},
+		"a wrong host on each plane": {2, func(fab *sim.Fabric) {
+			fab.Node("leaf1/U1").SetRoute(3, 2)
+			fab.Node("leaf1/U2").SetRoute(3, 2)
+		}, []string{"routing-dead-end: leaf1/U1 port 2, plane 1, peer host3 port 1: 2 ports are wrongly given LID 3; the others are leaf1/U2 port 2"}},
+	} {
+		fab, _ := sim.Open(t, sim.FatTree{Leaves: 3, Spines: 2, HostsPerLeaf: 2, Planes: test.planes})
+		test.damage(fab)
+		if diff := cmp.Diff(test.want, routeFindings(judgeTables(fab))); diff != "" {
+			t.Errorf("%s:\n%s", name, diff)
+		}
+	}
+}
+
+// judgeTables judges the simulator's fabric and tables as if they had been saved.
+func judgeTables(fab *sim.Fabric) *health.Report {
+	f := fab.Topology()
+	return (&health.Evidence{Fabric: f, Tables: tablesOf(fab, f)}).Judge(nil)
+}
+
+// checkRoutes scans a fabric, and gathers and judges the evidence on its routes.
+func checkRoutes(t *testing.T, pp *mad.PortPair) *health.Report {
+	t.Helper()
+	opts := &health.CheckOptions{SkipCounters: true, SkipPhysical: true}
+	return health.Gather(t.Context(), smp.New(pp), scan(t, pp), opts).Judge(opts)
+}
+
+// onRoutes returns a report's findings on routes, with any that it has folded into others.
+func onRoutes(r *health.Report) (found []health.Finding) {
+	for _, f := range r.Findings {
+		found = append(append(found, f), f.Also...)
+	}
+	return slices.DeleteFunc(found, func(f health.Finding) bool { return f.Kind.Topic() != health.TopicRoutes })
+}
+
+func routeFindings(r *health.Report) []string { return describe(onRoutes(r)) }
+
+func routeCoverage(r *health.Report) health.Coverage {
+	return r.Outcomes[slices.IndexFunc(r.Outcomes, func(o health.Outcome) bool { return o.Topic == health.TopicRoutes })].Coverage
+}
+
+// BenchmarkJudgeRoutes gives the time for each entry of the tables, which must not grow.
+func BenchmarkJudgeRoutes(b *testing.B) {
+	for _, test := range []struct {
+		name string
+		tree sim.FatTree
+	}{
+		{"4000hosts", bigTree(4000)},
+		{"40000hosts", bigTree(40000)},
+		{"4000XDRhosts", sim.FatTree{Leaves: 56, Spines: 72, HostsPerLeaf: 72, Planes: 4, Ring: true}},
+	} {
+		for _, faulty := range []bool{false, true} {
+			b.Run(fmt.Sprintf("%s/faulty=%v", test.name, faulty), func(b *testing.B) {
+				fab, _ := sim.Open(b, test.tree)
+				if faulty {
+					makeCreditLoop(fab, "")
+					for leaf := 3; leaf < test.tree.Leaves*max(1, test.tree.Pods); leaf++ {
+						favorFirstUplink(fab.Node(fmt.Sprint("leaf", leaf)), 4000)
+					}
+				}
+				f := fab.Topology()
+				e := &health.Evidence{Fabric: f, Tables: tablesOf(fab, f)}
+				b.ReportAllocs()
+				for b.Loop() {
+					r := e.Judge(nil)
+					if open := routeCoverage(r); (len(onRoutes(r)) == 1 && len(open.Holes)+len(open.Unchecked) == 1) != faulty {
+						b.Fatal(routeFindings(r), open)
+					}
+				}
+				lids := len(e.Tables[fab.Node("leaf0").GUID()].Ports)
+				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(e.Tables)*lids), "ns/entry")
+			})
+		}
 	}
 }
 
