@@ -140,7 +140,7 @@ func comparePlan(f *discover.Fabric, plan *Plan, labels map[PortID]string) ([]Fi
 		c.findUnexpected()
 	}
 	for _, u := range c.unjudged {
-		what := plural(len(u.lines), "cable")
+		what := howMany(len(u.lines), "cable")
 		if runs := lineRuns(u.lines); runs != nil {
 			what = lineWord(runs) + strings.Join(runs, ", ")
 		}
@@ -211,8 +211,8 @@ func lineWord(runs []string) string {
 	return "lines "
 }
 
-// plural returns "1 cable" or "2 cables".
-func plural(n int, noun string) string {
+// howMany returns "1 cable" or "2 cables".
+func howMany(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}
