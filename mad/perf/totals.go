@@ -4,7 +4,10 @@ package perf
 // whoever resets the port. The zero Totals is ready to use.
 type Totals struct {
 	total Counters
-	last  [numCounters]history
+
+	// The rest is a history for each counter, packed, since a fabric has many ports.
+	narrow, wide, lead          [numCounters]uint64
+	narrowRead, wideRead, stuck Set
 }
 
 // A history is what Totals remembers of one counter.
@@ -18,6 +21,25 @@ type history struct {
 	stuck bool
 }
 
+func (t *Totals) history(c Counter) history {
+	return history{form{t.narrow[c], t.narrowRead.Has(c)}, form{t.wide[c], t.wideRead.Has(c)}, t.lead[c], t.stuck.Has(c)}
+}
+
+func (t *Totals) remember(c Counter, h history) {
+	t.narrow[c], t.wide[c], t.lead[c] = h.narrow.count, h.wide.count, h.lead
+	t.narrowRead.put(c, h.narrow.read)
+	t.wideRead.put(c, h.wide.read)
+	t.stuck.put(c, h.stuck)
+}
+
+// put adds c to s, or takes it out.
+func (s *Set) put(c Counter, in bool) {
+	*s &^= 1 << c
+	if in {
+		*s |= 1 << c
+	}
+}
+
 // Add takes in a reading. A counter starts at its first value and then grows by
 // each increase. One that the reading lacks, or that is invalid, keeps its total
 // and catches up when it is next read. A reading older than the last is ignored.
@@ -25,9 +47,7 @@ func (t *Totals) Add(r Counters) {
 	if r.Time.Before(t.total.Time) {
 		return
 	}
-	for c := range r.invalid.All() {
-		t.last[c].stuck = true
-	}
+	t.stuck |= r.invalid
 	for c := range r.present.All() {
 		t.take(&r, c)
 	}
@@ -38,7 +58,7 @@ func (t *Totals) Add(r Counters) {
 }
 
 func (t *Totals) take(r *Counters, c Counter) {
-	h := &t.last[c]
+	h := t.history(c)
 	narrow, wide := r.forms(c)
 	saturated := r.saturated.Has(c)
 	h.stuck = h.stuck && wide.read && narrow.read && narrow.count == narrowMax[c]
@@ -48,11 +68,9 @@ func (t *Totals) take(r *Counters, c Counter) {
 	if !t.total.present.Has(c) {
 		h.narrow, h.wide = form{read: narrow.read}, form{read: wide.read}
 	}
-	t.total.saturated &^= 1 << c
-	if saturated {
-		t.total.saturated |= 1 << c
-	}
+	t.total.saturated.put(c, saturated)
 	t.total.add(c, h.advance(narrow, wide))
+	t.remember(c, h)
 }
 
 // advance returns how many new events the forms show between them.
@@ -75,8 +93,8 @@ func (h *history) advance(narrow, wide form) uint64 {
 // that is known to have happened.
 func (t *Totals) Reset(which Set) {
 	for c := range which.All() {
-		h := &t.last[c]
-		*h = history{narrow: form{read: h.narrow.read}, wide: form{read: h.wide.read}}
+		h := t.history(c)
+		t.remember(c, history{narrow: form{read: h.narrow.read}, wide: form{read: h.wide.read}})
 	}
 }
 
