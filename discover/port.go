@@ -50,6 +50,11 @@ type PortID struct {
 	Number uint8
 }
 
+// Compare orders identities by GUID, and then by number.
+func (id PortID) Compare(other PortID) int {
+	return cmp.Or(cmp.Compare(id.Node, other.Node), cmp.Compare(id.Number, other.Number))
+}
+
 // ID returns p's identity.
 func (p *Port) ID() PortID { return PortID{p.Node.GUID, p.Number} }
 

@@ -25,13 +25,14 @@ type ChassisResult struct {
 	Coverage
 }
 
+const whatChassis = "chassis"
+
 // Chassis reads the firmware, the inventory and the sensors of f's nodes. One that
 // has no usable LID is read by direct route, which gives firmware, temperatures
 // and fans. Each node's GUID is confirmed. opts may be nil.
 //
 // The result is never nil. If it has holes, the error is a [*PartialError].
 func (s *Sweeper) Chassis(ctx context.Context, f *discover.Fabric, opts *PhysicalOptions) (*ChassisResult, error) {
-	const what = "chassis"
 	opts = cmp.Or(opts, &PhysicalOptions{})
 	result, lids := new(ChassisResult), mapLIDs(f)
 	var ends []*discover.Port
@@ -45,7 +46,7 @@ func (s *Sweeper) Chassis(ctx context.Context, f *discover.Fabric, opts *Physica
 			continue
 		}
 		if err := checkVendor(n); err != nil {
-			result.miss(n, nil, what, err)
+			result.miss(n, nil, whatChassis, err)
 			continue
 		}
 		ends = append(ends, candidates[i])
@@ -70,7 +71,7 @@ func (s *Sweeper) Chassis(ctx context.Context, f *discover.Fabric, opts *Physica
 
 	for i, end := range ends {
 		if err := jobs[i].Missed(0); err != nil {
-			result.miss(end.Node, nil, what, err)
+			result.miss(end.Node, nil, whatChassis, err)
 			continue
 		}
 		result.Readings = append(result.Readings, ChassisReading{Node: end.Node, Chassis: nodes[i].Node})

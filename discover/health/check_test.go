@@ -69,12 +69,10 @@ func TestEachFaultIsFound(t *testing.T) {
 			"link-degraded: leaf0 port 5, peer spine0 port 1: runs at 4xEDR, and both ends support 4xNDR",
 		}},
 		"slow plane": {xdr, func(f *sim.Fabric) { f.Node("host2").Port(3).Degrade(speed.Rate{Speed: speed.NDR}) }, []string{
-			"plane-slow: host2 port 3, plane 3, peer leaf1/U3 port 1: runs at 1xNDR, and a sibling at 1xXDR",
-			"link-degraded: host2 port 3, plane 3, peer leaf1/U3 port 1: runs at 1xNDR, and both ends support 1xXDR",
+			"plane-slow: host2 port 3, plane 3, peer leaf1/U3 port 1: runs at 1xNDR, and a sibling at 1xXDR [with 1 link-degraded]",
 		}},
 		"slow plane between switches": {xdr, func(f *sim.Fabric) { f.Node("spine1/U2").Port(144).Degrade(speed.Rate{Speed: speed.HDR}) }, []string{
-			"plane-slow: leaf1/U2 port 6, plane 2, peer spine1/U2 port 144: runs at 1xHDR, and a sibling at 1xXDR",
-			"link-degraded: leaf1/U2 port 6, plane 2, peer spine1/U2 port 144: runs at 1xHDR, and both ends support 1xXDR",
+			"plane-slow: leaf1/U2 port 6, plane 2, peer spine1/U2 port 144: runs at 1xHDR, and a sibling at 1xXDR [with 1 link-degraded]",
 		}},
 		"plane down": {xdr, func(f *sim.Fabric) { f.Node("host2").Port(1).Cut(); f.Reroute() }, []string{
 			"plane-down: host2, plane 1, peer leaf1/U1 port 1: the link is down",
@@ -84,9 +82,7 @@ func TestEachFaultIsFound(t *testing.T) {
 				f.Node("host3").Port(1 + plane).Cut()
 			}
 		}, []string{
-			"plane-down: host3, plane 1, peer leaf1/U1 port 2: the link is down",
-			"plane-down: host3, plane 2, peer leaf1/U2 port 2: the link is down",
-			"plane-down: host3, plane 3, peer leaf1/U3 port 2: the link is down",
+			"plane-down: host3, plane 1, peer leaf1/U1 port 2: the link is down [with plane 2, plane 3]",
 		}},
 		"local plane down": {xdr, func(f *sim.Fabric) { f.Node("host0").Port(2).Cut(); f.Reroute() }, []string{
 			"plane-down: host0 port 2, plane 2, peer leaf0/U2 port 1: the link is down",
@@ -98,10 +94,7 @@ func TestEachFaultIsFound(t *testing.T) {
 			"plane-down: leaf0/U4 port 5, plane 4, peer spine0/U4 port 1: the link is down",
 		}},
 		"one plane of a switch off": {ringless(), func(f *sim.Fabric) { f.Node("leaf1/U2").Kill(); f.Reroute() }, []string{
-			"plane-down: spine0/U2 port 144, plane 2: the link is down",
-			"plane-down: spine1/U2 port 144, plane 2: the link is down",
-			"plane-unreachable: host2, plane 2: cannot be reached on this plane",
-			"plane-unreachable: host3, plane 2: cannot be reached on this plane",
+			"plane-down: leaf1/U1, plane 2: this plane of the switch is down, or cut off [with 2 more, 2 plane-unreachable]",
 		}},
 		"plane on another port": {xdr, func(f *sim.Fabric) { f.Node("host1").Port(2).Connect(f.Node("leaf0/U2").Port(3)); f.Reroute() }, []string{
 			"plane-miscabled: host1 port 2, plane 2, peer leaf0/U2 port 3: its siblings lead to leaf0/U1 port 2, leaf0/U3 port 2, leaf0/U4 port 2",
@@ -180,9 +173,8 @@ func TestEachFaultIsFound(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			fab, pp := sim.Open(t, test.tree)
 			test.inject(fab)
-			found, _ := check(t.Context(), smp.New(pp), scan(t, pp), &health.CheckOptions{Thresholds: health.Thresholds{
-				Limits: map[perf.Counter]uint64{perf.SymbolErrors: 10},
-				Ignore: perf.SetOf(perf.LinkDowned), // raised by each change of a cable
+			found, _ := check(t.Context(), smp.New(pp), scan(t, pp), &health.CheckOptions{SkipPhysical: true, Thresholds: health.Thresholds{
+				Limits: map[perf.Counter]uint64{perf.SymbolErrors: 10, perf.RcvErrors: 1 << 30},
 			}})
 			if diff := cmp.Diff(test.want, describe(found)); diff != "" {
 				t.Errorf("-want +got:\n%s", diff)
@@ -287,7 +279,7 @@ func TestAManagerThatCannotBeAskedIsNotMissing(t *testing.T) {
 		t.Fatal(err)
 	}
 	found, err := check(t.Context(), smp.New(pp), f, &health.CheckOptions{SkipRoutes: true})
-	if diff := cmp.Diff([]string{"host0:1"}, holes(t, err)); diff != "" || len(found) != 0 {
+	if diff := cmp.Diff([]string{"host0:1", "master subnet manager"}, holes(t, err)); diff != "" || len(found) != 0 {
 		t.Errorf("%q\n%s", describe(found), diff)
 	}
 }
@@ -409,7 +401,7 @@ func TestFindingsSurviveEveryFormat(t *testing.T) {
 					t.Fatal(err)
 				}
 				replay, pp := sim.Open(t, saved)
-				found, err := check(t.Context(), smp.New(pp), scan(t, pp), nil)
+				found, err := check(t.Context(), smp.New(pp), scan(t, pp), &health.CheckOptions{SkipPhysical: true})
 				got := [][]string{describe(health.Inspect(saved)), describe(found)}
 				if diff := cmp.Diff([][]string{want, want}, got); diff != "" || err != nil || len(replay.Plane(1)) != 4 {
 					t.Errorf("tree %d, plane %d cut, %s: %d switches in plane 1, error %v\n%s", i, cut, name, len(replay.Plane(1)), err, diff)

@@ -2,6 +2,7 @@ package health
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-infiniband/ib/discover"
@@ -15,24 +16,103 @@ func (f Finding) String() string { return f.Describe((*discover.Node).String) }
 
 // Describe is [Finding.String] with the caller's names for nodes.
 func (f Finding) Describe(name func(*discover.Node) string) string {
+	const mostCounts, mostFar = 3, 2
+	mostPorts := 4
+	if f.Kind == RoutingLoop || f.Kind == CreditLoop {
+		mostPorts = 16 // a part of a cycle says little
+	}
 	port := func(p *discover.Port) string { return fmt.Sprintf("%s port %d", name(p.Node), p.Number) }
 	var place []string
 	if f.Port != nil {
-		place = append(place, port(f.Port))
+		place = append(place, port(f.Port)+whereIs(f.Port, f.Label))
 	} else if f.Node != nil {
-		place = append(place, name(f.Node))
+		place = append(place, name(f.Node)+whereIs(firstEndpoint(f.Node), ""))
 	}
 	if f.Plane != 0 {
 		place = append(place, fmt.Sprintf("plane %d", f.Plane))
 	}
 	if f.Peer != nil {
-		place = append(place, "peer "+port(f.Peer))
+		place = append(place, "peer "+port(f.Peer)+whereIs(f.Peer, f.PeerLabel))
 	}
-	fault := f.fault(text.List(f.Others, port), text.List(f.LIDs, umad.LID.String))
-	if len(place) == 0 {
-		return fmt.Sprintf("%v: %s", f.Kind, fault)
+	others := text.ListOf(mostPorts, f.Others, port)
+	if own := f.ownOthers(); own > 0 {
+		numbers := text.List(f.Others[:own], func(p *discover.Port) string { return fmt.Sprint("port ", p.Number) })
+		others = "its " + numbers + after("; and ", text.ListOf(mostFar, f.Others[own:], port))
 	}
-	return fmt.Sprintf("%v: %s: %s", f.Kind, strings.Join(place, ", "), fault)
+	fault := f.fault(others, text.List(f.LIDs, umad.LID.String))
+	if len(place) > 0 {
+		fault = strings.Join(place, ", ") + ": " + fault
+	} else if len(f.Counts) > 0 {
+		fault += " " + text.ListOf(mostCounts, f.Counts, func(c Count) string {
+			if c.Port.Node.Planarized() {
+				return fmt.Sprintf("%d at %s%s", c.Count, name(c.Port.Node), whereIs(c.Port, ""))
+			}
+			return fmt.Sprintf("%d at %s%s", c.Count, port(c.Port), whereIs(c.Port, ""))
+		})
+	}
+	return fmt.Sprintf("%v: %s%s", f.Kind, fault, f.also())
+}
+
+// ownOthers counts the first of Others that are on f's own switch, for the kinds that
+// list many such.
+func (f Finding) ownOthers() (n int) {
+	for (f.Kind == UplinksMissing || f.Kind == PortDisabled) && n < len(f.Others) && f.Others[n].Node == f.Node {
+		n++
+	}
+	return n
+}
+
+// whereIs gives what the next command needs of a port, which may be nil.
+func whereIs(p *discover.Port, label string) string {
+	var parts []string
+	if p != nil && p.LID() != 0 {
+		parts = append(parts, fmt.Sprintf("LID %v", p.LID()))
+	}
+	if label != "" {
+		parts = append(parts, "cage "+label)
+	}
+	if parts == nil {
+		return ""
+	}
+	return " (" + strings.Join(parts, ", ") + ")"
+}
+
+// also tells what was folded into f.
+func (f Finding) also() string {
+	var says string
+	if f.Diagnosis != nil && f.Diagnosis.Code != 0 && f.Kind != LinkDown && f.Kind != LinkDiagnosis {
+		says = "; the firmware says: " + f.Diagnosis.String()
+	}
+	var parts []string
+	for _, same := range groupBy(f.Also, func(f Finding) Kind { return f.Kind }) {
+		planes := []uint8{f.Plane}
+		for _, other := range same {
+			if other.Plane != 0 && !slices.Contains(planes, other.Plane) {
+				planes = append(planes, other.Plane)
+			}
+		}
+		switch kind := same[0].Kind; {
+		case kind != f.Kind:
+			parts = append(parts, fmt.Sprintf("%d %v", len(same), kind))
+		case len(planes) == len(same)+1:
+			parts = append(parts, text.List(planes[1:], func(plane uint8) string { return fmt.Sprint("plane ", plane) }))
+		case len(same) == 1 && f.Peer != nil && same[0].Node == f.Peer.Node:
+			parts = append(parts, "the peer")
+		default:
+			parts = append(parts, fmt.Sprintf("%d more", len(same)))
+		}
+	}
+	if parts == nil {
+		return says
+	}
+	return says + " [with " + strings.Join(parts, ", ") + "]"
+}
+
+func plural(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
 }
 
 func (f Finding) fault(others, lids string) string {
@@ -92,10 +172,32 @@ func (f Finding) fault(others, lids string) string {
 		return fmt.Sprintf("delivers %s to the wrong port", lids)
 	case k == UnreachableLID:
 		return "has no route to " + lids
+	case k == PlaneLIDsDiffer:
+		return "its planes have the " + lids
+	case k == LinkSlow:
+		return fmt.Sprintf("runs at %v, and the links beside it at %v", f.Rate, f.Best)
+	case k == UplinksMissing:
+		return fmt.Sprintf("has %s, and its peers have %d", plural(f.Have, "uplink"), f.Want) + after("; look at ", others)
+	case k == AdaptersMissing:
+		return fmt.Sprintf("its host has %s, and hosts with like names have %d", plural(f.Have, "adapter"), f.Want) + after("; look at ", others)
+	case k == RingBroken:
+		return "the management ring is down here" + after(" and at ", others)
+	case k == LoopbackCable:
+		return "the cable comes back to the same device"
+	case k == PortDisabled:
+		return "is disabled" + after("; likewise ", others)
 	case f.Excess != nil && f.Excess.Value.Saturated:
 		return fmt.Sprintf("%v is saturated at %d", f.Excess.Counter, f.Excess.Value.Count)
 	case f.Excess != nil:
 		return fmt.Sprintf("%v is %v, above %d", f.Excess.Counter, f.Excess.Value, f.Excess.Limit)
 	}
 	return "no details"
+}
+
+// after returns text behind lead, or nothing if there is no text.
+func after(lead, text string) string {
+	if text == "" {
+		return ""
+	}
+	return lead + text
 }

@@ -109,11 +109,7 @@ type unjudged struct {
 }
 
 // judgePlan compares a fabric with a plan.
-func judgePlan(f *discover.Fabric, plan *Plan) ([]Finding, Coverage) {
-	return comparePlan(f, plan, nil)
-}
-
-func comparePlan(f *discover.Fabric, plan *Plan, labels map[PortID]string) ([]Finding, Coverage) {
+func judgePlan(f *discover.Fabric, plan *Plan, labels map[PortID]string) ([]Finding, Coverage) {
 	c := &comparison{
 		wiring: wiringOf(f, plan.Names), plan: plan, reasons: map[string]int{},
 		claimed: map[socket]*plannedCable{}, named: map[*discover.Node]bool{}, excused: map[*discover.Node]bool{},
@@ -140,7 +136,7 @@ func comparePlan(f *discover.Fabric, plan *Plan, labels map[PortID]string) ([]Fi
 		c.findUnexpected()
 	}
 	for _, u := range c.unjudged {
-		what := howMany(len(u.lines), "cable")
+		what := plural(len(u.lines), "cable")
 		if runs := lineRuns(u.lines); runs != nil {
 			what = lineWord(runs) + strings.Join(runs, ", ")
 		}
@@ -209,12 +205,4 @@ func lineWord(runs []string) string {
 		return "line "
 	}
 	return "lines "
-}
-
-// howMany returns "1 cable" or "2 cables".
-func howMany(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

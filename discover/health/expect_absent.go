@@ -170,7 +170,7 @@ func (c *comparison) doubtOfAbsence() func(*absentee) error {
 			}
 		}
 		return fmt.Errorf("no node is called %s, but the fabric has %s with no name, such as %v; name them in a node-name map",
-			a.title(), howMany(len(nameless[a.typ]), "node"), nameless[a.typ][0])
+			a.title(), plural(len(nameless[a.typ]), "node"), nameless[a.typ][0])
 	}
 }
 

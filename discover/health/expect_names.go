@@ -356,7 +356,7 @@ func (d *directory) findAdapter(e *plannedEnd, nodes []*discover.Node, port stri
 	case len(matches) > 1:
 		return ambiguous(e.text, matches)
 	case len(matches) == 1 && number > int(matches[0].Info.NumPorts) && matches[0].Known.Has(discover.KnownIDs):
-		return fmt.Errorf("%s: the adapter has %s", e.text, howMany(int(matches[0].Info.NumPorts), "port"))
+		return fmt.Errorf("%s: the adapter has %s", e.text, plural(int(matches[0].Info.NumPorts), "port"))
 	case len(matches) == 1:
 		e.socket = d.socketAt(matches[0], number)
 	case alike:

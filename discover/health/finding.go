@@ -87,6 +87,20 @@ func at(kind Kind, p *discover.Port) Finding {
 	return f
 }
 
+// atWhole is [at] for something that covers all planes if p is a plane of a host.
+func atWhole(kind Kind, p *discover.Port) Finding {
+	if p.Node.Planarized() {
+		return Finding{Kind: kind, Node: p.Node}
+	}
+	return at(kind, p)
+}
+
+// sortCounts puts the highest first.
+func sortCounts(counts []Count) []Count {
+	slices.SortStableFunc(counts, func(a, b Count) int { return cmp.Compare(b.Count, a.Count) })
+	return counts
+}
+
 // sortFindings orders findings by kind, and keeps the order within one.
 func sortFindings(found []Finding) []Finding {
 	slices.SortStableFunc(found, func(a, b Finding) int { return cmp.Compare(a.Kind.rank(), b.Kind.rank()) })

@@ -2,6 +2,7 @@ package health
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/go-infiniband/ib/discover"
 )
@@ -9,7 +10,7 @@ import (
 // holeFaults returns the holes of f that are faults in themselves.
 func holeFaults(f *discover.Fabric) []Finding {
 	var found []Finding
-	index := map[device]int{}
+	index := map[PortID]int{}
 	for _, h := range f.Holes {
 		switch {
 		case errors.Is(h.Err, discover.ErrLocalLinkDown):
@@ -27,24 +28,13 @@ func holeFaults(f *discover.Fabric) []Finding {
 	return found
 }
 
-// A device is what lies behind a link. It is a node, with port 0, if the scan saw
-// that before it fell silent, and otherwise whatever is on the cable in that port.
-type device struct {
-	node *discover.Node
-	port uint8
-}
-
-func deviceBehind(p *discover.Port) device {
-	switch {
-	case p.Peer != nil:
-		return device{node: p.Peer.Node}
-	case p.Node.Planarized():
-		return device{p.Node, 1} // the planes share the cable
+// deviceBehind names what lies behind a link. That is a node, with port 0, if the scan
+// saw it before it fell silent, and otherwise whatever is on the cable in that port.
+func deviceBehind(p *discover.Port) PortID {
+	if p.Peer != nil {
+		return PortID{Node: p.Peer.Node.GUID}
 	}
-	if s := socketOf(p); s.device != nil {
-		return device{s.device, uint8(s.number)} // and so do these
-	}
-	return device{p.Node, p.Number}
+	return plugOf(p)
 }
 
 // unsurePlanes returns the planes in which f may lack a port or a link, because
@@ -95,4 +85,10 @@ func mayLackPorts(f *discover.Fabric) bool {
 		}
 	}
 	return len(unsurePlanes(f)) > 0
+}
+
+// lacksUnknownPart reports whether f may lack nodes and links of which it does not
+// show the place, as an excerpt does.
+func lacksUnknownPart(f *discover.Fabric) bool {
+	return isCutShort(f) || slices.ContainsFunc(f.Holes, func(h discover.Hole) bool { return h.Node == nil })
 }

@@ -48,7 +48,11 @@ func TestHolesThatAreFaults(t *testing.T) {
 			test.inject(fab)
 			f := scan(t, pp)
 			found, err := check(t.Context(), smp.New(pp), f, nil)
-			if diff := cmp.Diff([][]string{test.want, test.want}, [][]string{describe(found), describe(health.Inspect(f))}); diff != "" {
+			want := test.want[:1:1]
+			if len(test.want) > 1 {
+				want = []string{test.want[0] + " [with 1 more]"}
+			}
+			if diff := cmp.Diff([][]string{want, test.want}, [][]string{describe(found), describe(health.Inspect(f))}); diff != "" {
 				t.Errorf("-want +got:\n%s", diff)
 			}
 			if !errors.Is(err, mad.ErrPartial) || !errors.Is(err, f.Holes[0].Err) {

@@ -219,7 +219,7 @@ func TestCheckDoesNotTrustStoredRoutes(t *testing.T) {
 				}
 			}
 		}
-		found, err := check(t.Context(), c, f, &health.CheckOptions{SkipCounters: true})
+		found, err := check(t.Context(), c, f, &health.CheckOptions{SkipCounters: true, SkipPhysical: true})
 		if len(found) > 0 || errors.Is(err, discover.ErrChanged) != (name == "after a cable swap") {
 			t.Errorf("%s: %q, %v", name, describe(found), err)
 		}

@@ -62,11 +62,14 @@ const (
 	// this host. Its own link on that plane may be up. It has no Port.
 	PlaneUnreachable
 
-	// UplinksMissing: a switch has Have links upwards, and its peers have Want.
+	// UplinksMissing: a switch has Have cables upwards, and its peers have Want.
+	// Others holds the ports that are down where its peers have such cables.
 	UplinksMissing
-	// OffRail: an adapter is on a leaf of another rail than its own.
+	// OffRail: an adapter is on a leaf of another rail than its own. Others holds
+	// the leaves' ports of further such adapters of its host.
 	OffRail
-	// AdaptersMissing: the host of Node has Have adapters, and its peers have Want.
+	// AdaptersMissing: the host of Node has Have adapters, and hosts with like names
+	// have Want. Others holds the ports that are down where its rails would put the rest.
 	AdaptersMissing
 	// LinkSlow: a link runs at Rate, and the links that do the same job at Best.
 	LinkSlow
@@ -121,6 +124,8 @@ const (
 	ModuleAlarm
 	// LinkDown: a port has a cable and no link. Diagnosis is the firmware's.
 	LinkDown
+	// LinkDiagnosis: a link is up, and the firmware's Diagnosis names a fault.
+	LinkDiagnosis
 	// TooHot: a device is above its own limit of temperature; see Alarms.
 	TooHot
 	// FanFault: a device has fans outside their limits; see Alarms.
@@ -161,12 +166,12 @@ var kinds = [...]kindInfo{
 	{HighBER, "high-ber", Error, TopicPhysical},
 	{CounterRising, "counter-rising", Error, TopicCounters},
 
-	{LinkDown, "link-down", Warning, TopicPhysical},
 	{PortDisabled, "port-disabled", Warning, TopicLinks},
 	{UplinksMissing, "uplinks-missing", Warning, TopicCabling},
 	{AdaptersMissing, "adapters-missing", Warning, TopicCabling},
 	{OffRail, "off-rail", Warning, TopicCabling},
 	{RingBroken, "ring-broken", Warning, TopicPlanes},
+	{LinkDown, "link-down", Warning, TopicPhysical},
 	{LoopbackCable, "loopback-cable", Warning, TopicCabling},
 	{LinkUnexpected, "link-unexpected", Warning, TopicPlan},
 	{PlaneSlow, "plane-slow", Warning, TopicPlanes},
@@ -177,6 +182,7 @@ var kinds = [...]kindInfo{
 	{KeyViolations, "key-violations", Warning, TopicSettings},
 	{FirmwareDiffers, "firmware-differs", Warning, TopicFirmware},
 	{FanFault, "fan-fault", Warning, TopicSensors},
+	{LinkDiagnosis, "link-diagnosis", Warning, TopicPhysical},
 	{ModuleAlarm, "module-alarm", Warning, TopicPhysical},
 	{FECUncorrectable, "fec-uncorrectable", Warning, TopicPhysical},
 	{UplinksUnbalanced, "uplinks-unbalanced", Warning, TopicRoutes},

@@ -34,9 +34,12 @@ var decoration = regexp.MustCompile(`^MF0;|:Q3[24]00_RA| mlx5_0$`)
 // short gives the simulator's name for a node, such as "leaf0/U2".
 func short(n *discover.Node) string { return decoration.ReplaceAllString(n.Description, "") }
 
+var address = regexp.MustCompile(` \((LID|cage) [^)]*\)`)
+
+// describe gives the lines of findings, without LIDs and cages.
 func describe(found []health.Finding) (lines []string) {
 	for _, f := range found {
-		lines = append(lines, f.Describe(short))
+		lines = append(lines, address.ReplaceAllString(f.Describe(short), ""))
 	}
 	return lines
 }
@@ -52,6 +55,10 @@ func holes(t *testing.T, err error) (ports []string) {
 		t.Fatalf("not a PartialError: %v", err)
 	}
 	for _, h := range partial.Holes {
+		if h.Port == nil {
+			ports = append(ports, h.What)
+			continue
+		}
 		ports = append(ports, fmt.Sprintf("%s:%d", short(h.Port.Node), h.Port.Number))
 	}
 	return ports
@@ -62,4 +69,19 @@ func check(ctx context.Context, c *smp.Client, f *discover.Fabric, opts *health.
 	quick := *cmp.Or(opts, &health.CheckOptions{})
 	quick.Interval = time.Nanosecond
 	return health.Check(ctx, c, f, &quick)
+}
+
+// judge returns the report on a live fabric, without the wait between the readings.
+func judge(t testing.TB, pp *mad.PortPair, opts health.CheckOptions) *health.Report {
+	t.Helper()
+	opts.Interval = time.Nanosecond
+	return health.Gather(t.Context(), smp.New(pp), scan(t, pp), &opts).Judge(&opts)
+}
+
+func countKinds(found []health.Finding) map[health.Kind]int {
+	counts := map[health.Kind]int{}
+	for _, f := range found {
+		counts[f.Kind]++
+	}
+	return counts
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/go-infiniband/ib/discover"
@@ -102,8 +103,36 @@ func judgeManagers(e *Evidence) ([]Finding, Coverage) {
 			}
 		}
 		return []Finding{several}, Coverage{}
+	case len(masters) == 1:
+		return wrongManagers(e.Fabric, masters[0]), Coverage{}
 	}
 	return nil, Coverage{}
+}
+
+// wrongManagers returns a finding for each other LID that ports have for the master.
+func wrongManagers(f *discover.Fabric, master Manager) (found []Finding) {
+	lids := []umad.LID{master.LID}
+	if master.Port != nil {
+		lids = slices.Collect(master.Port.LIDs())
+	}
+	var wrong []*discover.Port
+	for n := range f.Nodes() {
+		for p := range n.Endpoints() {
+			if hasPortInfo(p) && p.LID() != 0 && !isStuck(p) && !slices.Contains(lids, p.Info.MasterSMLID) {
+				wrong = append(wrong, p)
+			}
+		}
+	}
+	for _, ports := range groupBy(wrong, func(p *discover.Port) umad.LID { return p.Info.MasterSMLID }) {
+		finding := at(WrongSM, ports[0])
+		finding.LIDs, finding.Others = []umad.LID{ports[0].Info.MasterSMLID}, ports[1:]
+		finding.Detail = fmt.Sprintf("has LID %v for its subnet manager, and the master is at LID %v", finding.LIDs[0], master.LID)
+		if len(ports) > 1 {
+			finding.Detail += "; likewise"
+		}
+		found = append(found, finding)
+	}
+	return found
 }
 
 var errMasterUnseen = errors.New("none answers in the part of the fabric that was seen")

@@ -53,6 +53,15 @@ func (s Severity) Format(f fmt.State, verb rune) { format.Number(f, verb, s, s.S
 // MarshalText returns the form of [Severity.String].
 func (s Severity) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
+// UnmarshalText accepts the form of [Status.String], in any case.
+func (s *Status) UnmarshalText(data []byte) error { return enum.Unmarshal(s, data, "status") }
+
+// Format prints the text under %v, %s and %q, and otherwise the number.
+func (s Status) Format(f fmt.State, verb rune) { format.Number(f, verb, s, s.String) }
+
+// MarshalText returns the form of [Status.String].
+func (s Status) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
+
 // UnmarshalText accepts the form of [Topic.String], in any case.
 func (t *Topic) UnmarshalText(data []byte) error { return enum.Unmarshal(t, data, "topic") }
 

@@ -46,10 +46,7 @@ func planeFaults(f *discover.Fabric) []Finding {
 	}
 	for p, peer := range f.Links() {
 		if p.Plane() != 0 && peer.Plane() != 0 && p.Plane() != peer.Plane() {
-			if !reportsLink(p) {
-				p = peer
-			}
-			c.report(at(PlaneMiscabled, p))
+			c.report(atLink(PlaneMiscabled, p))
 		}
 	}
 	if f.Stopped != nil {
@@ -81,25 +78,6 @@ func deadPlanes(f *discover.Fabric) (dead []uint8) {
 		}
 	}
 	return dead
-}
-
-// A socket is where a cable enters a switch.
-type socket struct {
-	// device is the switch, or the first of its chassis. It is nil for a switch
-	// that is in one plane and has no known sibling.
-	device *discover.Node
-	number int // that of the port of plane 1
-}
-
-func socketOf(p *discover.Port) socket {
-	n := p.Node
-	if members := n.Chassis(); members != nil {
-		return socket{members[0], int(p.Number)}
-	}
-	if n.Plane() == 0 && p.Plane() != 0 {
-		return socket{n, int(p.Number) - int(p.Plane()) + 1}
-	}
-	return socket{nil, int(p.Number)}
 }
 
 // isTrunk reports whether p, which may be nil, is a plane of a link between switches.

@@ -15,7 +15,6 @@ import (
 	"github.com/go-infiniband/ib/discover/sim"
 	"github.com/go-infiniband/ib/discover/topofile"
 	"github.com/go-infiniband/ib/mad"
-	"github.com/go-infiniband/ib/mad/perf"
 	"github.com/go-infiniband/ib/sa"
 	"github.com/go-infiniband/ib/smp"
 	"github.com/go-infiniband/ib/speed"
@@ -86,7 +85,7 @@ func prismFabrics(t *testing.T) map[string]*discover.Fabric {
 func checkAll(t *testing.T, pp *mad.PortPair) ([]string, error) {
 	t.Helper()
 	found, err := check(t.Context(), smp.New(pp), scan(t, pp), &health.CheckOptions{
-		Thresholds: health.Thresholds{Ignore: perf.SetOf(perf.LinkDowned)},
+		SkipPhysical: true,
 	})
 	return describe(found), err
 }
@@ -157,28 +156,23 @@ func TestEachFaultOfAPrismIsFound(t *testing.T) {
 	}{
 		"plane down": {all, cut("host3", 1), []string{"plane-down: host3, plane 1, peer leaf1/U1 port 5: the link is down"}},
 		"three planes down": {all, cut("host3", 1, 2, 4), []string{
-			"plane-down: host3, plane 1, peer leaf1/U1 port 5: the link is down",
-			"plane-down: host3, plane 2, peer leaf1/U1 port 6: the link is down",
-			"plane-down: host3, plane 4, peer leaf1/U1 port 8: the link is down",
+			"plane-down: host3, plane 1, peer leaf1/U1 port 5: the link is down [with plane 2, plane 4]",
 		}},
 		"local plane down":  {all, cut("host0", 1), []string{"plane-down: host0 port 1, plane 1, peer leaf0/U1 port 1: the link is down"}},
 		"one of two planes": {mixed, cut("two1", 1), []string{"plane-down: two1, plane 1, peer right port 6: the link is down"}},
 		"between prisms":    {all, cut("leaf1", 13), []string{"plane-down: leaf1/U1 port 13, plane 1, peer spine0/U1 port 5: the link is down"}},
 		"half a cable": {all, cut("leaf1", 19, 20), []string{
-			"plane-down: leaf1/U1 port 19, plane 3, peer spine1/U1 port 7: the link is down",
-			"plane-down: leaf1/U1 port 20, plane 4, peer spine1/U1 port 8: the link is down",
+			"plane-down: leaf1/U1 port 19, plane 3, peer spine1/U1 port 7: the link is down [with plane 4]",
 		}},
 		"among parallel cables": {mixed, cut("left", 8), []string{"plane-down: left port 8, plane 1, peer right port 13: the link is down"}},
 		"to four nodes":         {leaves, cut("leaf1", 14), []string{"plane-down: leaf1/U1 port 14, plane 2, peer spine0/U2 port 2: the link is down"}},
 		"whole plane":           {all, func(f *sim.Fabric) { f.KillPlane(3) }, []string{"plane-down: plane 3: the whole plane is down"}},
-		"whole plane, mixed":    {prisms(t, 1, 1), func(f *sim.Fabric) { f.KillPlane(1) }, []string{"plane-down: plane 1: the whole plane is down"}},
+		"whole plane, mixed":    {prisms(t, 1, 1), func(f *sim.Fabric) { f.KillPlane(1) }, []string{"plane-down: plane 1: the whole plane is down [with 2 ring-broken]"}},
 		"slow plane": {all, func(f *sim.Fabric) { f.Node("host2").Port(3).Degrade(speed.Rate{Speed: speed.NDR}) }, []string{
-			"plane-slow: host2 port 3, plane 3, peer leaf1/U1 port 3: runs at 1xNDR, and a sibling at 1xXDR",
-			"link-degraded: host2 port 3, plane 3, peer leaf1/U1 port 3: runs at 1xNDR, and both ends support 1xXDR",
+			"plane-slow: host2 port 3, plane 3, peer leaf1/U1 port 3: runs at 1xNDR, and a sibling at 1xXDR [with 1 link-degraded]",
 		}},
 		"slow plane between prisms": {all, func(f *sim.Fabric) { f.Node("leaf0").Port(13).Degrade(speed.Rate{Speed: speed.NDR}) }, []string{
-			"plane-slow: leaf0/U1 port 13, plane 1, peer spine0/U1 port 1: runs at 1xNDR, and a sibling at 1xXDR",
-			"link-degraded: leaf0/U1 port 13, plane 1, peer spine0/U1 port 1: runs at 1xNDR, and both ends support 1xXDR",
+			"plane-slow: leaf0/U1 port 13, plane 1, peer spine0/U1 port 1: runs at 1xNDR, and a sibling at 1xXDR [with 1 link-degraded]",
 		}},
 		"split over two switches": {all, func(f *sim.Fabric) { f.Node("host1").Port(4).Connect(f.Node("leaf1").Port(12)) }, []string{
 			"plane-miscabled: host1 port 4, plane 4, peer leaf1/U1 port 12: its siblings lead to leaf0/U1 port 5, leaf0/U1 port 6, leaf0/U1 port 7",
@@ -279,6 +273,9 @@ func TestAWholeDeadPlaneFromAClassicHost(t *testing.T) {
 			fab.KillPlane(plane)
 			want = append(want, fmt.Sprintf("plane-down: plane %d: the whole plane is down", plane))
 		}
+		if want != nil {
+			want[len(want)-1] += " [with 4 ring-broken]"
+		}
 		fab.Reroute()
 		found, err := checkAll(t, pp)
 		if diff := cmp.Diff(want, found); diff != "" || err != nil {
@@ -375,7 +372,11 @@ func TestEitherKindOfLinkRecord(t *testing.T) {
 				if diff := cmp.Diff(hostRates(topology), hostRates(f)); diff != "" {
 					t.Errorf("aggregate links %v:\n%s", aggregateLinks, diff)
 				}
-				if found := health.Inspect(f); found != nil {
+				// Without planes, nothing says that the classic cable beside the others has another job.
+				isClassic := func(x health.Finding) bool {
+					return aggregateLinks && x.Kind == health.LinkSlow && x.Rate.Speed == speed.NDR
+				}
+				if found := slices.DeleteFunc(health.Inspect(f), isClassic); len(found) > 0 {
 					t.Errorf("aggregate links %v: %q", aggregateLinks, describe(found))
 				}
 				for p := range f.Ports() {

@@ -1,10 +1,10 @@
 package health
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/internal/enum"
 	"github.com/go-infiniband/ib/umad"
 )
 
@@ -19,51 +19,54 @@ type Report struct {
 
 // An Outcome is the verdict on one topic.
 type Outcome struct {
-	Topic Topic
+	Topic  Topic
+	Status Status
+	// Faults counts the errors and warnings, but for those that were folded into
+	// others. Silenced counts the findings that [CheckOptions.Silence] left out.
+	Faults   int
+	Silenced int `json:",omitzero"`
+	// Coverage says what was not checked, and why.
 	Coverage
 }
 
-// Judge returns the verdict on the evidence. It does no I/O, and judges only what
-// the evidence holds. opts may be nil.
-func (e *Evidence) Judge(opts *CheckOptions) *Report {
-	opts = cmp.Or(opts, &CheckOptions{})
-	r := &Report{Evidence: e, Findings: Inspect(e.Fabric)}
-	add := func(t Topic) func([]Finding, Coverage) {
-		return func(found []Finding, c Coverage) {
-			r.Findings = append(r.Findings, found...)
-			r.Outcomes = append(r.Outcomes, Outcome{t, e.Coverage[t].join(c)})
-		}
-	}
-	if opts.Expect != nil {
-		add(TopicPlan)(judgePlan(e.Fabric, opts.Expect))
-	}
-	if e.Managers != nil {
-		add(TopicManagers)(judgeManagers(e))
-	}
-	if e.Counters != nil {
-		add(TopicCounters)(judgeCounters(e, opts.Thresholds))
-	}
-	if e.Tables != nil {
-		add(TopicRoutes)(judgeRoutes(e))
-	}
-	sortFindings(r.Findings)
-	return r
-}
+// A Status says how a topic came out.
+//
+//ib:text enum status
+type Status uint8
+
+// The statuses.
+const (
+	NotChecked Status = iota // there was nothing to judge by
+	Passed                   // no fault was found; see the Unchecked for the limits of that
+	Incomplete               // no fault was found, and the fabric or the topic has holes
+	Found                    // there are faults, and perhaps holes too
+)
+
+// String returns "not checked", "passed", "incomplete" or "found".
+func (s Status) String() string { return enum.Name(s, "not checked", "passed", "incomplete", "found") }
 
 // Faults returns the findings that are errors or warnings.
 func (r *Report) Faults() []Finding {
 	return slices.DeleteFunc(slices.Clone(r.Findings), func(f Finding) bool { return f.Kind.Severity() == Note })
 }
 
-// Err returns a [*PartialError] with the holes of the fabric and of every topic, or nil.
-func (r *Report) Err() error {
-	f := r.Evidence.Fabric
-	holes := slices.Clone(f.Holes)
+// Holes returns those of the fabric, and then those of every topic.
+func (r *Report) Holes() []discover.Hole {
+	holes := slices.Clone(r.Evidence.Fabric.Holes)
 	for _, o := range r.Outcomes {
-		holes = append(holes, o.Holes...)
+		for _, h := range o.Holes {
+			if o.Topic != TopicSensors || h.What != whatChassis { // the firmware has those too
+				holes = append(holes, h)
+			}
+		}
 	}
-	if f.Stopped != nil {
-		return &discover.PartialError{Result: "check", Holes: holes, Stopped: f.Stopped}
+	return holes
+}
+
+// Err returns a [*PartialError] with the holes, or nil if the check is complete.
+func (r *Report) Err() error {
+	if stopped := r.Evidence.Fabric.Stopped; stopped != nil {
+		return &PartialError{Result: "check", Holes: r.Holes(), Stopped: stopped}
 	}
-	return umad.Partial("check", holes...)
+	return umad.Partial("check", r.Holes()...)
 }

@@ -117,13 +117,14 @@ func (r *Result) Findings(t Thresholds) []Finding {
 	var found []Finding
 	for reading := range r.Readings() {
 		for c := range t.Exceeded(&reading.Counters).All() {
-			f := at(CounterOverThreshold, reading.Port)
-			if f.Node.Planarized() {
-				f.Port, f.Peer, f.Plane = nil, nil, 0 // the counters do not tell the plane
-			}
-			f.Excess = &Excess{Counter: c, Value: reading.Counters.Get(c), Limit: t.Limits[c]}
-			found = append(found, f)
+			found = append(found, reading.over(c, t))
 		}
 	}
 	return found
+}
+
+func (r *Reading) over(c perf.Counter, t Thresholds) Finding {
+	f := atWhole(CounterOverThreshold, r.Port)
+	f.Excess = &Excess{Counter: c, Value: r.Counters.Get(c), Limit: t.Limits[c]}
+	return f
 }

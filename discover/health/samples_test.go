@@ -28,13 +28,21 @@ func readSample[T any](t *testing.T, name string, read func(io.Reader) (T, error
 	return value
 }
 
-func TestRealTopologiesHaveNoFinding(t *testing.T) {
-	for _, name := range []string{"ndr-622.txt", "qdr-152.txt", "mixed-with-warnings.txt", "plafrim/ports.txt"} {
+// Each finding here has been checked against the lines of its file.
+func TestFindingsOfRealTopologies(t *testing.T) {
+	for name, want := range map[string]map[health.Kind]int{
+		"ndr-622.txt":             {health.UplinksMissing: 12, health.OffRail: 1, health.AdaptersMissing: 1},
+		"qdr-152.txt":             {health.UplinksMissing: 1},
+		"mixed-with-warnings.txt": {health.LoopbackCable: 3},
+		"plafrim/ports.txt":       {health.UplinksMissing: 1, health.LinkSlow: 1},
+	} {
 		saved := readSample(t, name, topofile.Read)
 		_, pp := sim.Open(t, saved)
-		found, err := check(t.Context(), smp.New(pp), scan(t, pp), nil)
-		if found = append(found, health.Inspect(saved)...); len(found) != 0 || err != nil {
-			t.Errorf("%s: %q, error %v", name, describe(found), err)
+		live, err := check(t.Context(), smp.New(pp), scan(t, pp), &health.CheckOptions{SkipRoutes: true})
+		for _, found := range [][]health.Finding{live, (&health.Evidence{Fabric: saved}).Judge(nil).Findings} {
+			if diff := cmp.Diff(want, countKinds(found)); diff != "" || err != nil {
+				t.Errorf("%s: error %v\n%s", name, err, diff)
+			}
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"github.com/go-infiniband/ib/discover/health"
 	"github.com/go-infiniband/ib/examples/internal/cli"
 )
 
@@ -9,14 +10,14 @@ type options struct {
 	args   []string // the target, if there is one
 	port   uint8    // zero for all
 	top    int      // how many links to print
-	maxBER float64
+	limits health.BERLimits
 	skipSL bool
 }
 
 func parse(app *cli.App) (o options, err error) {
 	f := app.Flags
 	top := app.TopFlags("link")
-	f.Float64Var(&o.maxBER, "max-ber", 1e-12, "a link is faulty if more than this `rate` of errors reaches its packets")
+	app.BERFlags(&o.limits)
 	f.BoolVar(&o.skipSL, "skip-sl", false, "use service level 0, without asking the subnet administrator")
 	o.args, err = app.Parse(cli.Usage{
 		About: "Shows the error rates, modules and diagnosis of a port, of a node's links, or of the fabric's\n" +
@@ -30,9 +31,6 @@ func parse(app *cli.App) (o options, err error) {
 	})
 	if err != nil {
 		return o, err
-	}
-	if !(o.maxBER >= 0 && o.maxBER <= 1) {
-		return o, cli.Usagef("--max-ber must be from 0 to 1, as in 1e-12")
 	}
 	o.top, err = top()
 	if err == nil && len(o.args) > 0 {

@@ -82,10 +82,10 @@ func run(ctx context.Context, app *cli.App) error {
 		if far != nil && far.Node == target {
 			near, far = far, near
 		}
-		r.Links = append(r.Links, newLink(app, o.maxBER, near, far))
+		r.Links = append(r.Links, newLink(app, o.limits, near, far))
 	}
 	if o.port != 0 && len(r.Links) == 0 && len(result.Readings) > 0 {
-		r.Links = append(r.Links, newLink(app, o.maxBER, &result.Readings[0], nil)) // an empty cage
+		r.Links = append(r.Links, newLink(app, o.limits, &result.Readings[0], nil)) // an empty cage
 	}
 	slices.SortStableFunc(r.Links, worstFirst)
 	faulty, idle := 0, 0

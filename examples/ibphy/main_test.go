@@ -30,7 +30,7 @@ func TestCommandLines(t *testing.T) {
 		"--sim ndr leaf0 9":        {255, "its ports are 1 to 6"},
 		"--sim ndr leaf0 0":        {2, "port 0 has no cable"},
 		"--sim ndr --json --top 3": {2, "lists every link"},
-		"--sim ndr --max-ber NaN":  {2, "from 0 to 1"},
+		"--sim ndr --max-ber NaN":  {2, "above 0 and up to 1"},
 	} {
 		clitest.Expect(t, clitest.Run(t, run, "ibphy "+line), want.status, want.text)
 	}

@@ -93,8 +93,12 @@ func (e end) describe(row rowFunc) {
 	row("Plane", "%s", e.planeText())
 	row("State", "%s", state(e.Link))
 	row("FEC", "%s", e.FEC)
-	row("Diagnosis", "%s", diagnosis(e.Link))
-	row("Last down", "%s", lastDown(e.Link))
+	if e.Diagnosis != nil {
+		row("Diagnosis", "%v", e.Diagnosis)
+	}
+	if e.LastDown != nil {
+		row("Last down", "%v", e.LastDown)
+	}
 	if v := e.Events; v != nil {
 		row("Interruptions", "%d downs, %d recoveries", v.Downs, v.Recoveries)
 	}
@@ -188,32 +192,6 @@ func known(b mlx.BER) string {
 		return ""
 	}
 	return b.String()
-}
-
-func diagnosis(l *mlx.Link) string {
-	switch {
-	case l.Diagnosis == nil:
-		return ""
-	case l.Diagnosis.Code == 0:
-		return l.Diagnosis.Text
-	}
-	return fmt.Sprintf("%s (code %d)", l.Diagnosis.Text, l.Diagnosis.Code)
-}
-
-func lastDown(l *mlx.Link) string {
-	var parts []string
-	if d := l.LastDown; d != nil {
-		if d.Local.Code != 0 {
-			parts = append(parts, d.Local.Text)
-		}
-		if d.Remote.Code != 0 {
-			parts = append(parts, "at the far end, "+d.Remote.Text)
-		}
-		if d.Intended {
-			parts = append(parts, "intended")
-		}
-	}
-	return strings.Join(parts, "; ")
 }
 
 func list[T any](format string, values []T) string {

@@ -22,6 +22,9 @@ import (
 var numbers = []reflect.Type{
 	reflect.TypeFor[discover.ChangeKind](),
 	reflect.TypeFor[health.Kind](),
+	reflect.TypeFor[health.Severity](),
+	reflect.TypeFor[health.Status](),
+	reflect.TypeFor[health.Topic](),
 	reflect.TypeFor[mad.CapabilityMask2](),
 	reflect.TypeFor[mad.Class](),
 	reflect.TypeFor[mad.FECMode](),

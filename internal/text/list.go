@@ -6,8 +6,10 @@ import (
 )
 
 // List names the first few items for a message, and counts the rest.
-func List[T any](items []T, name func(T) string) string {
-	const most = 6
+func List[T any](items []T, name func(T) string) string { return ListOf(6, items, name) }
+
+// ListOf is [List] for at most so many items.
+func ListOf[T any](most int, items []T, name func(T) string) string {
 	var parts []string
 	for _, item := range items[:min(most, len(items))] {
 		parts = append(parts, name(item))

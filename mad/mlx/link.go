@@ -1,6 +1,8 @@
 package mlx
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/go-infiniband/ib/mad/perf"
@@ -54,6 +56,14 @@ type Reason struct {
 	Text string
 }
 
+// String returns the text, and the code unless it is zero.
+func (r Reason) String() string {
+	if r.Code == 0 {
+		return r.Text
+	}
+	return fmt.Sprintf("%s (code %d)", r.Text, r.Code)
+}
+
 // BitErrors holds the counts behind a link's error rates.
 type BitErrors struct {
 	// Elapsed is the time since they were cleared, and Bits how many were received.
@@ -99,6 +109,21 @@ type LinkDown struct {
 	Intended bool
 	// Local and Remote are the reasons of the two ends. Code 0 is none.
 	Local, Remote Reason
+}
+
+// String joins the reasons of the two ends.
+func (d LinkDown) String() string {
+	var parts []string
+	if d.Local.Code != 0 {
+		parts = append(parts, d.Local.Text)
+	}
+	if d.Remote.Code != 0 {
+		parts = append(parts, "at the far end, "+d.Remote.Text)
+	}
+	if d.Intended {
+		parts = append(parts, "intended")
+	}
+	return strings.Join(parts, "; ")
 }
 
 // The codes of a diagnosis that name no fault of a link.

@@ -199,7 +199,7 @@ func (a *App) addCommon(want Common, rename map[string]string) {
 		f.CountVarP(&o.debug, "debug", "d", "log every attempt")
 		f.StringVar(&o.capture, "capture", "", "record every MAD, without keys, in the new `file`, for Wireshark and --sim")
 	}
-	f.StringVar(&o.sim, "sim", "", "use a simulated `fabric`: xdr, ndr, a saved topology, a capture, or ibsim:NAME")
+	f.StringVar(&o.sim, "sim", "", "use a simulated `fabric`: xdr, ndr, demo, a saved topology, a capture, or ibsim:NAME")
 	f.StringVar(&o.simRoutes, "sim-routes", "", "give it the forwarding tables saved in `path`, a file or a folder")
 	f.StringVar(&o.simHost, "sim-host", "", "attach to this `node` of it")
 	f.BoolVarP(&o.version, "version", "V", false, "print the version")

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/discover/health"
@@ -40,6 +41,21 @@ func (a *App) ServiceLevels(ctx context.Context, pp *mad.PortPair) map[umad.LID]
 		a.Warnf("%v; using level 0 where it is not known", err)
 	}
 	return levels
+}
+
+// BERFlags defines --max-ber and --max-effective-ber.
+func (a *App) BERFlags(limits *health.BERLimits) {
+	define := func(limit *float64, name, what string, byDefault float64) {
+		a.Flags.Func(name, fmt.Sprintf("the highest `rate` of errors that %s (default %v)", what, byDefault), func(arg string) (err error) {
+			*limit, err = strconv.ParseFloat(arg, 64)
+			if err != nil || !(*limit > 0 && *limit <= 1) {
+				return errors.New("want a rate above 0 and up to 1, as in 1e-12")
+			}
+			return nil
+		})
+	}
+	define(&limits.Packets, "max-ber", "may reach packets", health.DefaultPacketBER)
+	define(&limits.Effective, "max-effective-ber", "correction may leave", health.DefaultEffectiveBER)
 }
 
 // NodeName returns a node's name, from any --node-name-map, safe to print.

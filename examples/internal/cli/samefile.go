@@ -12,7 +12,7 @@ func (a *App) FilesOf(flag string) (files []fs.FileInfo) {
 	switch {
 	case flag == "config" && name == "":
 		name = defaultConfigFile
-	case name == "", flag == "sim" && (name == "xdr" || name == "ndr"):
+	case name == "", flag == "sim" && isBuiltIn(name):
 		return nil
 	case flag == "m_key_dir":
 		for _, file := range []string{"guid2mkey", "neighbors", "guid2vskey", "guid2cckey"} {

@@ -46,15 +46,21 @@ func (a *App) Caches(keys string) *Caches {
 	return c
 }
 
+// ScanFlags returns the names of the flags that have an effect only on a live fabric.
+func ScanFlags() []string {
+	return []string{
+		"hops", "Direct", "show", "max_hops", "Ca", "Port", "plane", "routing", "timeout", "outstanding_smps", "sm_port",
+		"pkey-idx", "m_key", "m_key_dir", "errors", "debug", "sim-host", "sim-routes",
+	}
+}
+
 // Read checks the flags and reads the baseline. Call it after [App.Parse].
 func (c *Caches) Read() (err error) {
 	if err := c.app.RefuseEmpty("load-cache", "diff", "cache", "filterdownports"); err != nil {
 		return err
 	}
 	if c.Load != "" {
-		err := c.app.Refuse("with --load-cache, which scans nothing", "hops", "Direct", "show", "max_hops",
-			"Ca", "Port", "plane", "routing", "timeout", "outstanding_smps", "sm_port", "pkey-idx", "m_key", "m_key_dir", "errors", "debug",
-			"sim-host", "sim-routes")
+		err := c.app.Refuse("with --load-cache, which scans nothing", ScanFlags()...)
 		if err != nil {
 			return err
 		}
@@ -94,12 +100,17 @@ func (c *Caches) Fabric(scan func() (*discover.Fabric, error)) (*discover.Fabric
 	if c.Load != "" {
 		return ReadFile(c.Load, topofile.Read)
 	}
-	f, err := scan()
+	return c.app.WithDoubts(scan())
+}
+
+// WithDoubts gives the result of a scan a hole for each partial file that a flag has
+// named, so that they travel with it.
+func (a *App) WithDoubts(f *discover.Fabric, err error) (*discover.Fabric, error) {
 	if f == nil {
 		return nil, err
 	}
-	f.Holes = append(f.Holes, c.app.doubts...)
-	c.app.doubts = nil
+	f.Holes = append(f.Holes, a.doubts...)
+	a.doubts = nil
 	return f, f.Err()
 }
 

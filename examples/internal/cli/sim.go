@@ -69,10 +69,12 @@ type simFile struct {
 	replay   *capture.Replay
 }
 
+func isBuiltIn(name string) bool { return name == "xdr" || name == "ndr" || name == "demo" }
+
 // readSim returns nothing for a built-in fabric.
 func (a *App) readSim() (simFile, error) {
 	name := a.options.sim
-	if name == "xdr" || name == "ndr" {
+	if isBuiltIn(name) {
 		return simFile{}, nil
 	}
 	file, err := ReadFile(name, func(r io.Reader) (file simFile, err error) {
@@ -88,7 +90,7 @@ func (a *App) readSim() (simFile, error) {
 	})
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return file, fmt.Errorf("%w; --sim takes xdr, ndr, a file or ibsim:NAME", err)
+		return file, fmt.Errorf("%w; --sim takes xdr, ndr, demo, a file or ibsim:NAME", err)
 	case file.replay != nil && err != nil:
 		a.doubts = append(a.doubts, discover.Hole{What: "the file of --sim", Err: capture.ErrCutShort})
 		return file, a.Tolerate(err)
@@ -111,6 +113,8 @@ func (a *App) newFabric(topology *health.Evidence) (*sim.Fabric, error) {
 	switch o.sim {
 	case "xdr":
 		return sim.New(sim.XDR(), &opts)
+	case "demo":
+		return newDemo(&opts)
 	case "ndr":
 		return sim.New(sim.NDR(), &opts)
 	}

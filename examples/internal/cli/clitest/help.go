@@ -41,7 +41,7 @@ func TryHelp(t *testing.T, command cli.Command, name string, extra ...string) {
 	} else {
 		got = RunArgs(t.Context(), host, command, args...)
 	}
-	if got.Status != 0 || got.Stdout+got.Stderr == "" {
+	if got.Status != 0 && got.Status != cli.ExitFindings || got.Stdout+got.Stderr == "" {
 		t.Errorf("%s: %+v", line, got)
 	}
 }

@@ -1,0 +1,61 @@
+package health
+
+import (
+	"github.com/go-infiniband/ib/discover"
+)
+
+// A model is what tells devices that are built alike.
+type model struct {
+	device uint16
+	ports  uint8
+}
+
+func modelOf(n *discover.Node) model { return model{n.Info.DeviceID, n.Info.NumPorts} }
+
+// groupBy parts items by a key, and keeps their order.
+func groupBy[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
+	index := map[K]int{}
+	for _, item := range items {
+		k := key(item)
+		i, ok := index[k]
+		if !ok {
+			i = len(groups)
+			index[k] = i
+			groups = append(groups, nil)
+		}
+		groups[i] = append(groups[i], item)
+	}
+	return groups
+}
+
+// A census counts the peers that have each number of something, such as uplinks.
+type census struct {
+	peers map[int]int
+	total int
+}
+
+func (c *census) add(have int) {
+	if c.peers == nil {
+		c.peers = map[int]int{}
+	}
+	c.peers[have]++
+	c.total++
+}
+
+// want returns the highest number that a third of the peers have, or zero. One peer
+// alone sets it only for one other.
+func (c *census) want() (want int) {
+	for have, peers := range c.peers {
+		if 3*peers >= c.total && (peers > 1 || c.total == 2) {
+			want = max(want, have)
+		}
+	}
+	return want
+}
+
+// isShort reports whether a number is too low. Several peers with half as many or
+// fewer are taken to be built so.
+func (c *census) isShort(have int) bool {
+	want := c.want()
+	return have < want && (2*have > want || c.peers[have] == 1)
+}
