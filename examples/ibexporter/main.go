@@ -14,7 +14,9 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"reflect"
+	"runtime/debug"
 
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/examples/internal/cli"
@@ -22,7 +24,12 @@ import (
 	"github.com/go-infiniband/ib/umad"
 )
 
-func main() { cli.Main(run) }
+func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40) // most of the heap lives long, and Go's default would double it
+	}
+	cli.Main(run)
+}
 
 func run(ctx context.Context, app *cli.App) error {
 	o, err := parse(app)
