@@ -67,7 +67,47 @@ func surveyFabric(ctx context.Context, pp *mad.PortPair, f *Fabric, l leads) (v 
 		level = next
 	}
 	v.doubtUnexplained(l)
+	if ok && l.all && l.managers && !v.missed && len(v.stale) == 0 { // so that every route holds
+		v.compareManagers(ctx, pp)
+	}
 	return v, ok
+}
+
+// compareManagers doubts the ports at which a subnet manager has stopped, or the
+// master has started again. The trap that says so needs a master to pass it on.
+func (v *survey) compareManagers(ctx context.Context, pp *mad.PortPair) {
+	master := v.fabric.Origin.EndPort().Info.MasterSMLID
+	isSM := func(info *mad.PortInfo) bool { return info.CapabilityMask.Has(umad.CapIsSM) }
+	b := pp.Batch(ctx)
+	for n := range v.fabric.Nodes() {
+		for p := range n.Endpoints() {
+			if !isSM(&p.Info) && (!master.IsUnicast() || p.LID() != master) {
+				continue
+			}
+			path, routed := p.Path()
+			if !routed {
+				continue
+			}
+			info := new(mad.PortInfo)
+			v.sent++
+			b.Go(mad.Request{To: mad.ToPath(path).WithGUID(p.GUID), Attr: info, Modifier: uint32(p.Number)}, func(err error) {
+				if err != nil || isSM(info) != isSM(&p.Info) {
+					v.doubtEndpoint(p)
+				}
+			})
+		}
+	}
+	b.Wait()
+}
+
+// doubtEndpoint doubts p, and the other planes of a host, which share its capabilities.
+func (v *survey) doubtEndpoint(p *Port) {
+	v.stale[p] = true
+	for plane := range p.Node.Ports() {
+		if p.Node.Planarized() {
+			v.stale[plane] = true
+		}
+	}
 }
 
 func isWhole(j *bulk.Job) bool {

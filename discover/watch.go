@@ -126,6 +126,8 @@ type watcher struct {
 	leads  leads         // into fabric
 	sent   int           // requests of the look in progress
 
+	wasDeaf bool // no traps could arrive at the last check, or at a look since
+
 	// changed holds the ports of fabric that changed at changedAt, and those that
 	// had changed before and are still settling.
 	changed   []*Port
@@ -269,6 +271,9 @@ func (w *watcher) read(ctx context.Context, u *Update) (gone bool) {
 	if u.Err != nil {
 		return false
 	}
+	deaf := w.opts.NoTraps || u.TrapErr != nil
+	w.leads.managers = deaf || w.wasDeaf
+	w.wasDeaf = deaf || w.wasDeaf && !u.Periodic
 	f, err := w.current(ctx, u.Periodic)
 	gone = isGone(err)
 	if gone {

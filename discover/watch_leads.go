@@ -16,6 +16,8 @@ type leads struct {
 	ports map[*Port]bool
 	// stray says that a trap named a port which the fabric lacks.
 	stray bool
+	// managers says that a subnet manager may have stopped or started with no trap.
+	managers bool
 }
 
 func newLeads() leads { return leads{switches: map[*Node]bool{}, ports: map[*Port]bool{}} }

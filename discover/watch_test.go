@@ -381,6 +381,19 @@ func TestWatchSurvivesItsSubnetManager(t *testing.T) {
 	})
 }
 
+func TestWatchSeesItsSubnetManagerStopAndStart(t *testing.T) {
+	for _, noTraps := range []bool{false, true} {
+		watchTest(t, func(t *testing.T, fab *sim.Fabric) {
+			fab.MoveSM(fab.Node("host5"))
+			w := startWatch(t, hostOf(fab), &discover.WatchOptions{NoTraps: noTraps})
+			fab.StopSM()
+			w.checkCurrent(2 * aCheck)
+			fab.MoveSM(fab.Node("host5"))
+			w.checkCurrent(2 * aCheck)
+		})
+	}
+}
+
 func TestWatchComesBackOnTheSamePort(t *testing.T) {
 	watchTest(t, func(t *testing.T, fab *sim.Fabric) {
 		mine, other := fab.Node("host2"), fab.Node("host4")
