@@ -256,10 +256,6 @@ func (f *Fabric) port(id PortID) *Port {
 // read gives u its fabric or its error. If it finds that the device has gone, it
 // closes the pair and reports true.
 func (w *watcher) read(ctx context.Context, u *Update) (gone bool) {
-	// A pair that has nothing to send never learns that its device was replaced.
-	if w.pair != nil && !w.fabric.Scanned() && errors.Is(w.fabric.Err(), ErrLocalLinkDown) {
-		w.port.close()
-	}
 	u.Err = w.port.reopen()
 	switch {
 	case w.opts.NoTraps:

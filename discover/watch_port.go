@@ -59,7 +59,7 @@ func (p *watchedPort) reopen() error {
 		return nil
 	}
 	cfg := p.cfg
-	if p.pp != nil {
+	if p.pp != nil && p.isPresent() {
 		cfg.NeedSMI = true
 		if pp, err := p.open(cfg); err == nil {
 			p.close()
@@ -67,6 +67,7 @@ func (p *watchedPort) reopen() error {
 		}
 		return nil
 	}
+	p.close()
 	pp, err := p.open(cfg)
 	if err != nil {
 		// Devices are numbered as they appear, so this one may have another name now.
@@ -82,6 +83,13 @@ func (p *watchedPort) reopen() error {
 		p.use(pp)
 	}
 	return err
+}
+
+// isPresent reports whether the port still has its name. A pair without an SMI
+// device sends nothing while its link is down, and so never learns that it has gone.
+func (p *watchedPort) isPresent() bool {
+	port, err := p.cfg.Host.Port(p.cfg.Device, p.cfg.Port)
+	return err == nil && p.is(umad.Pair{GSI: port})
 }
 
 // open is [mad.Open], but refuses any other port.

@@ -478,6 +478,22 @@ func TestWatchUsesTheSAUntilThereIsAnSMIDevice(t *testing.T) {
 	})
 }
 
+func TestWatchWithoutSMIOrLinkMissesItsDevice(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fab := newSim(t, planarTree(true))
+		fab.Origin().RemoveSMI()
+		eachPort(fab.Origin(), (*sim.Port).Cut)
+		w := startWatch(t, hostOf(fab), &discover.WatchOptions{NoTraps: true})
+		if u := w.at(aCheck); u.Err != nil || !errors.Is(u.Fabric.Err(), discover.ErrLocalLinkDown) {
+			t.Fatalf("without a link: %+v", u)
+		}
+		fab.Origin().RemoveDevice()
+		if u := w.at(aCheck); !errors.Is(u.Err, umad.ErrDeviceGone) {
+			t.Errorf("without the device: %+v", u)
+		}
+	})
+}
+
 func TestWatchThatCannotBegin(t *testing.T) {
 	fab := newSim(t, smallTree())
 	for want, seq := range map[string]func(func(discover.Update, error) bool){

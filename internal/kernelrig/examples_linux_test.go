@@ -244,6 +244,7 @@ func TestEveryExampleHasACheck(t *testing.T) {
 		"internal":   true, // no example
 		"small":      true, // a folder of examples, which the guest lists one by one
 		"ibexporter": true, // TestExporter
+		"ibwatch":    true, // TestWatchUnderOpenSM
 		"ibping":     true, // TestPeers
 		"ibsysstat":  true, // TestPeers
 		"fabricsim":  true, // TestFabricsim
