@@ -102,6 +102,9 @@ func placeCauses(f *Finding) (causes []cause) {
 
 // lostPlaneOf returns the plane of a switch whose loss would explain f, or zero.
 func lostPlaneOf(f *Finding) (c cause) {
+	if f.Kind == NodeMissing && f.Plane != 0 && len(f.Others) == 1 {
+		return cause{family: PlaneDown, place: PortID{Node: boxOf(f.Others[0].Node).GUID}, plane: f.Plane}
+	}
 	if f.Node == nil || f.Plane == 0 || f.Kind != PlaneDown && f.Kind != PlaneUnreachable && f.Kind != LinkDown {
 		return c
 	}
@@ -125,7 +128,7 @@ func nameLostPlanes(found []Finding, f *discover.Fabric) []Finding {
 	cables := map[cause]int{}
 	for i := range found {
 		c := lostPlaneOf(&found[i])
-		if c.plane == 0 || found[i].Kind == LinkDown {
+		if c.plane == 0 || found[i].Kind.Topic() != TopicPlanes {
 			continue
 		}
 		cables[c]++

@@ -5,11 +5,10 @@
 // sweeps into counts that never fall, as a metrics system needs them. Both work
 // while the subnet manager is down, if the local port can send SMPs.
 //
-// [Check] returns a [Finding] for each fault of a live fabric: silent nodes,
-// degraded links, planes that are down, slow or miscabled, inactive ports,
-// duplicate addresses, a missing or second master subnet manager, counters over
-// their [Thresholds], and broken routes. [Inspect] and [InspectRoutes] are the
-// parts of it that need no I/O, and so work on a saved fabric too.
+// [Gather] reads what there is to know of a live fabric, and [Evidence.Judge] turns
+// that into a [Report]: a [Finding] for each cause of trouble, and an [Outcome] for
+// each [Topic] that says what was not checked. [Kind] lists the faults. [Check] is the
+// two in one call. [Inspect] and [InspectRoutes] judge a graph or its tables alone.
 //
 // What could not be read is never taken for healthy: a call returns what it has
 // beside a [*PartialError] that names the rest.

@@ -53,6 +53,35 @@ func ExampleCheck() {
 	// look at MF0;leaf1:Q3400_RA/U3 port 1
 }
 
+func ExampleGather() {
+	fab, pp := open()
+	defer fab.Close()
+	defer pp.Close()
+	fab.Node("host1").Port(2).Degrade(speed.Rate{Speed: speed.NDR})
+
+	ctx, c := context.Background(), smp.New(pp)
+	fabric, err := discover.Scan(ctx, c, nil)
+	if fabric == nil {
+		log.Fatal(err) // the holes of a partial scan stay in the fabric, and the report has them
+	}
+	opts := &health.CheckOptions{SkipCounters: true}
+	report := health.Gather(ctx, c, fabric, opts).Judge(opts)
+	for _, f := range report.Findings {
+		fmt.Println(f.Kind.Severity(), f.Kind, f.Node.Description, "explains", len(f.Also), "more")
+	}
+	for _, o := range report.Outcomes {
+		if o.Status == health.NotChecked {
+			fmt.Println(o.Topic, "not checked:", o.Unchecked[0].Err)
+		}
+	}
+	fmt.Println("holes:", report.Err())
+	// Output:
+	// warning plane-slow host1 mlx5_0 explains 3 more
+	// plan not checked: no plan was given
+	// counters not checked: it was not read
+	// holes: <nil>
+}
+
 func ExampleSweeper() {
 	fab, pp := open()
 	defer fab.Close()

@@ -368,29 +368,3 @@ func TestGatherKeepsTheFabricThatIsRight(t *testing.T) {
 		t.Errorf("%q, error %v", describe(found), err)
 	}
 }
-
-// BenchmarkCheck checks 4,032 XDR hosts.
-func BenchmarkCheck(b *testing.B) {
-	fab, pp := sim.Open(b, sim.FatTree{Leaves: 56, Spines: 72, HostsPerLeaf: 72, Planes: 4, Ring: true})
-	f := scan(b, pp)
-	opts := &health.CheckOptions{Interval: time.Nanosecond}
-	var e *health.Evidence
-	b.Run("Gather", func(b *testing.B) {
-		fab.ResetCounts()
-		for b.Loop() {
-			e = health.Gather(b.Context(), smp.New(pp), f, opts)
-		}
-		b.ReportMetric(float64(fab.Counts().GMPs)/float64(b.N), "GMPs/op")
-		b.ReportMetric(float64(fab.Counts().DirectSMPs)/float64(b.N), "SMPs/op")
-	})
-	b.Run("Judge", func(b *testing.B) {
-		if e == nil {
-			e = health.Gather(b.Context(), smp.New(pp), f, opts)
-		}
-		for b.Loop() {
-			if r := e.Judge(opts); len(r.Findings) > 0 || r.Err() != nil {
-				b.Fatal(describe(r.Findings), r.Err())
-			}
-		}
-	})
-}
