@@ -32,7 +32,7 @@ func addSMI(parent string) error {
 	if err != nil {
 		return os.NewSyscallError("netlink socket", err)
 	}
-	defer unix.Close(fd)
+	defer func() { _ = unix.Close(fd) }() // the outcome is known by then
 
 	// The request names the parent by an index that sysfs does not show.
 	devices, err := askKernel(fd, nldevGet, unix.NLM_F_DUMP, nil)

@@ -108,9 +108,10 @@ func TestHostReadsItsCounters(t *testing.T) {
 	}
 	for c := range perf.AllCounters.All() {
 		want := perf.Value{Count: localCount(c), Present: true}
-		if c == perf.LinkDowned {
+		switch c {
+		case perf.LinkDowned:
 			want.Count, want.Saturated = 255, true
-		} else if c == perf.QP1Dropped {
+		case perf.QP1Dropped:
 			want = perf.Value{}
 		}
 		if diff := cmp.Diff(want, got.Get(c)); diff != "" {
