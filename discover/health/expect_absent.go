@@ -189,7 +189,7 @@ func (c *comparison) missingFinding(a *absentee) Finding {
 		f.Detail += ", nor is what hangs on it: " + text.List(a.behind, (*absentee).title)
 	}
 	if len(a.standIns) > 0 {
-		f.Detail += "; in its place is " + text.List(a.standIns, func(n *discover.Node) string { return fmt.Sprintf("%q %v", c.name(n), n.GUID) })
+		f.Detail += "; in its place is " + text.List(a.standIns, func(n *discover.Node) string { return fmt.Sprintf("%q (%v)", c.name(n), n.GUID) })
 	}
 	if len(a.places) > 0 {
 		f.Detail += "; it should be cabled to"
