@@ -75,6 +75,7 @@ func nameKeys(name string) (keys []string) {
 func (c *comparison) takeRows(rows []Cable, labels map[PortID]string) {
 	d := c.directory(labels)
 	var cables []*plannedCable
+	illegible := false // a row may be any cable
 	for _, row := range rows {
 		if errors.Is(row.Err, errors.ErrUnsupported) {
 			c.skip(row.Line, row.Err)
@@ -104,6 +105,7 @@ func (c *comparison) takeRows(rows []Cable, labels map[PortID]string) {
 		c.claim(cable.ends[1], nil)
 		if why != nil {
 			c.skip(row.Line, why)
+			illegible = illegible || errs[0] != nil && errs[1] != nil && nodes[0] == nil && nodes[1] == nil
 		} else {
 			cables = append(cables, cable)
 		}
@@ -115,6 +117,10 @@ func (c *comparison) takeRows(rows []Cable, labels map[PortID]string) {
 		return !mapped && (nodename.IsFactory(n.Description) || slices.ContainsFunc(d.nodes[nameKey(n.Description)], twin))
 	}
 	c.limitToListedKinds()
+	if illegible {
+		c.pass("unexpected cables", passedOver("any may be in a row that cannot be read"))
+		c.unlisted = func(_, _ *discover.Port) bool { return false }
+	}
 }
 
 // choosePort settles which port of an adapter with several is meant, where the row
@@ -329,6 +335,7 @@ func (d *directory) findAdapter(e *plannedEnd, nodes []*discover.Node, port stri
 	wanted := []string{port[strings.LastIndexByte(port, ' ')+1:]}
 	if m := adapterIndex.FindStringSubmatch(port); m != nil && !strings.HasPrefix(port, "ib"+m[1]) {
 		index, _ = strconv.Atoi(m[1])
+		e.text = fmt.Sprint(e.owner, " adapter ", index)
 		wanted = []string{fmt.Sprint("mlx5_", index-1), fmt.Sprint("mlx4_", index-1), fmt.Sprint("hca-", index)}
 	}
 	var matches []*discover.Node
@@ -359,6 +366,9 @@ func (d *directory) findAdapter(e *plannedEnd, nodes []*discover.Node, port stri
 		return fmt.Errorf("%s: the adapter has %s", e.text, plural(int(matches[0].Info.NumPorts), "port"))
 	case len(matches) == 1:
 		e.socket = d.socketAt(matches[0], number)
+		if index != 0 && number == 0 {
+			e.text = d.name(matches[0])
+		}
 	case alike:
 		e.key, e.adapter = e.key+" "+port, true
 	default:

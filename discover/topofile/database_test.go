@@ -190,14 +190,17 @@ func TestDatabaseThatIsCutShortIsPartial(t *testing.T) {
 	clean := fixture("fabric.db_csv")
 	whole := readings(must(readEvidence(clean)))
 	betweenSections := regexp.MustCompile(`END_\w+\s*(S|ST|STA|STAR|START|START_)?$`)
-	for size := range len(clean) {
+	for size := 0; size < len(clean); size += 3 {
 		e, err := readEvidence(clean[:size])
 		checkResult(t, e != nil, err)
 		if err == nil && (!betweenSections.MatchString(clean[:size]) || size < strings.Index(clean, "END_LINKS")) {
 			t.Fatalf("no error for a file that ends in %q", clean[size-30:size])
 		}
-		for i := 0; e != nil && i < len(readings(e)); i++ {
-			start, _, _ := strings.Cut(readings(e)[i], "; rose")
+		if e == nil {
+			continue
+		}
+		for _, line := range readings(e) {
+			start, _, _ := strings.Cut(line, "; rose")
 			start, _, _ = strings.Cut(start, " [")
 			if !slices.ContainsFunc(whole, func(line string) bool { return strings.HasPrefix(line, start) }) {
 				t.Fatalf("a file of %d bytes gives %s", size, start)

@@ -138,7 +138,7 @@ host4,1,leaf1,3
 	}
 	if diff := cmp.Diff([]string{
 		"node-missing: host4 (line 6 of the plan) is not in the fabric; it should be cabled to",
-		"link-miscabled: host2 port 1 and host3 port 1 are swapped (lines 4-5 of the plan): exchange this cable with the one in",
+		"link-miscabled: host2 mlx5_0 and host3 mlx5_0 are swapped (lines 4-5 of the plan): exchange this cable with the one in",
 	}, got); diff != "" || holes != nil {
 		t.Error(diff, holes)
 	}
@@ -151,6 +151,12 @@ func TestSampleFabricsMatchThemselves(t *testing.T) {
 			t.Errorf("%s: got %v and %v", name, found, holes)
 		}
 	}
+}
+
+func csvRows(file string) [][]string {
+	r := csv.NewReader(strings.NewReader(file))
+	r.FieldsPerRecord = -1
+	return must(r.ReadAll())
 }
 
 // sampleNet builds a net file for the rows of NDT files, with another CSV reader than ours.
@@ -168,7 +174,7 @@ func sampleNet(files ...string) string {
 	var order []string
 	records := map[string]string{}
 	for _, file := range files {
-		for _, row := range must(csv.NewReader(strings.NewReader(file)).ReadAll())[1:] {
+		for _, row := range csvRows(file)[1:] {
 			a, p := end(row[3], row[4])
 			z, q := end(row[6], row[7])
 			for _, e := range [][4]string{{a, p, z, q}, {z, q, a, p}} {
@@ -196,7 +202,7 @@ func TestSamplePlans(t *testing.T) {
 	hosts := string(must(os.ReadFile(testenv.Sample(t, "plans/ndth2s.csv"))))
 	raw := trunks
 	mend := func(file string, edit func(row []string, taken bool)) string {
-		rows, seen := must(csv.NewReader(strings.NewReader(file)).ReadAll()), map[string]bool{}
+		rows, seen := csvRows(file), map[string]bool{}
 		for _, row := range rows[1:] {
 			port := row[6] + row[7]
 			edit(row, seen[port])
@@ -218,7 +224,7 @@ func TestSamplePlans(t *testing.T) {
 		t.Fatalf("%d cables: got %v and %v", len(plan.Cables), found, holes)
 	}
 	found, holes := onPlan(read(t, net), must(readPlan(raw)))
-	if found != nil || len(holes) != 1 || strings.Count(holes[0].What, "-") != 20 || !strings.Contains(holes[0].Error(), "more than one cable") {
+	if found != nil || len(holes) != 1 || strings.Count(holes[0].What, "-") != 40 || !strings.Contains(holes[0].Error(), "more than one cable") {
 		t.Errorf("the plan as it is: got %v and %v", found, holes)
 	}
 
@@ -234,7 +240,6 @@ func TestSamplePlans(t *testing.T) {
 	var kinds []health.Kind
 	for _, f := range found {
 		kinds = append(kinds, f.Kind)
-		t.Log(f)
 	}
 	if !slices.Equal(kinds, []health.Kind{health.NodeMissing, health.LinkMissing, health.LinkMiscabled, health.LinkUnexpected}) || holes != nil {
 		t.Errorf("with four faults: got %v and %v", found, holes)
