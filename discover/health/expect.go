@@ -169,13 +169,18 @@ func (c *comparison) skip(line int, why error) {
 	c.unjudged[i].lines = append(c.unjudged[i].lines, line)
 }
 
+func linesOf(cables ...*plannedCable) (lines []int) {
+	for _, cable := range cables {
+		if cable.line != 0 {
+			lines = append(lines, cable.line)
+		}
+	}
+	return lines
+}
+
 // cite returns " (lines 4-6 of the plan)", or nothing if the plan has no lines.
 func cite(cables ...*plannedCable) string {
-	var lines []int
-	for _, cable := range cables {
-		lines = append(lines, cable.line)
-	}
-	runs := lineRuns(lines)
+	runs := lineRuns(linesOf(cables...))
 	if runs == nil {
 		return ""
 	}

@@ -179,14 +179,17 @@ func (c *comparison) missingFinding(a *absentee) Finding {
 		if a.down {
 			return linkMissing(a.places[0], a.plannedEnd, a.cables[0])
 		}
-		f := at(LinkMiscabled, a.places[0])
-		f.Detail = fmt.Sprintf("should lead to %s%s, which is not in the fabric", a.text, cite(a.cables...))
+		f := miscabled(a.places[0], a.plannedEnd, a.cables[0])
+		f.Detail += ", which is not in the fabric"
 		return f
 	}
-	f := Finding{Kind: NodeMissing, GUID: a.guid, Others: a.places}
+	f := Finding{Kind: NodeMissing, GUID: a.guid, Others: a.places, Planned: a.title(), Lines: linesOf(a.cables...)}
 	f.Detail = a.title() + cite(a.cables...) + " is not in the fabric"
 	if len(a.behind) > 0 {
 		f.Detail += ", nor is what hangs on it: " + text.List(a.behind, (*absentee).title)
+	}
+	for _, other := range a.behind {
+		f.Also = append(f.Also, c.missingFinding(other))
 	}
 	if len(a.standIns) > 0 {
 		f.Detail += "; in its place is " + text.List(a.standIns, func(n *discover.Node) string { return fmt.Sprintf("%q (%v)", c.name(n), n.GUID) })

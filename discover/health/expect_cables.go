@@ -68,15 +68,15 @@ func (c *comparison) judgeCables() {
 }
 
 func linkMissing(p *discover.Port, far plannedEnd, cable *plannedCable) Finding {
-	f := at(LinkMissing, p)
-	f.Plane = 0 // p speaks for all planes
-	f.Detail = "has no link, and should lead to " + far.text + cite(cable)
+	f := miscabled(p, far, cable)
+	f.Kind, f.Detail = LinkMissing, "has no link, and "+f.Detail
 	return f
 }
 
 func miscabled(p *discover.Port, far plannedEnd, cable *plannedCable) Finding {
 	f := at(LinkMiscabled, p)
-	f.Plane = 0
+	f.Plane = 0 // p speaks for all planes
+	f.Planned, f.Lines = far.text, linesOf(cable)
 	f.Detail = "should lead to " + far.text + cite(cable)
 	return f
 }
@@ -105,8 +105,8 @@ func (c *comparison) tangle(group []*stray) Finding {
 		return each[0]
 	}
 	f := each[0]
-	f.Detail = fmt.Sprintf("%d cables are in each other's ports: this one %s, and the others are at",
-		len(each), miscabled(f.Port, group[0].ends[1-slices.Index(group[0].ports[:], f.Port)], group[0].plannedCable).Detail)
+	f.Detail = fmt.Sprintf("%d cables are in each other's ports: this one should lead to %s%s, and the others are at",
+		len(each), f.Planned, cite(group[0].plannedCable))
 	f.Others, f.Also = nil, each[1:]
 	for _, other := range f.Also {
 		f.Others = append(f.Others, other.Port)
@@ -156,8 +156,8 @@ func (s swap) finding() Finding {
 	if rank(1) > rank(0) {
 		side = 1
 	}
-	f := at(LinkMiscabled, s.ports[side][0])
-	f.Plane, f.Others = 0, []*discover.Port{s.ports[side][1]}
+	f := miscabled(s.ports[side][0], s.ends[1-side][0], s.cables[0])
+	f.Others, f.Lines = []*discover.Port{s.ports[side][1]}, linesOf(s.cables[:]...)
 	f.Detail = fmt.Sprintf("%s and %s are swapped%s: exchange this cable with the one in",
 		s.ends[1-side][0].text, s.ends[1-side][1].text, cite(s.cables[:]...))
 	return f

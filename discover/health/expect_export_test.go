@@ -2,5 +2,5 @@ package health
 
 // JudgePlan gives the tests the verdict on a plan before a report folds it with others.
 func JudgePlan(e *Evidence, plan *Plan) ([]Finding, Coverage) {
-	return comparePlan(e.Fabric, plan, e.Labels)
+	return judgePlan(e.Fabric, plan, e.labels())
 }

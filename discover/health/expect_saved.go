@@ -112,7 +112,7 @@ func (c *comparison) findLostPlanes(s savedPlan) {
 	for n := range s.fabric.Switches() {
 		if rest := s.findDevice(n, nil); rest != nil && s.find(n, nil) == nil && inUse[n.Plane()] {
 			c.found = append(c.found, Finding{
-				Kind: NodeMissing, Plane: n.Plane(), GUID: n.GUID, Others: []*discover.Port{rest.Port(0)},
+				Kind: NodeMissing, Plane: n.Plane(), GUID: n.GUID, Planned: s.name(n), Others: []*discover.Port{rest.Port(0)},
 				Detail: s.name(n) + " is not in the fabric, though other planes of its switch are, such as",
 			})
 		}

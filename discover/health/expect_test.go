@@ -421,7 +421,7 @@ func TestPlanOfPlanes(t *testing.T) {
 
 	fab.Node("spine1/U1").Kill()
 	check(labels)
-	check(saved, "node-missing: MF0;spine1:Q3400_RA/U1 is not in the fabric, though other planes of its switch are")
+	check(saved, "node-missing: MF0;spine1:Q3400_RA/U1 is not in the fabric, though other planes of its switch are, such as spine1/U2:0")
 }
 
 // Without hosts nothing tells the planes of a switch, and only the plan can miss one.

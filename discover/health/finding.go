@@ -49,6 +49,10 @@ type Finding struct {
 	Alarms    []mlx.Alarm      `json:",omitempty"`
 	Diagnosis *mlx.Reason      `json:",omitempty"`
 	Firmware  []Firmware       `json:",omitempty"`
+	// Planned is the node or the far end that a [Plan] has here, in its own words, and
+	// Lines holds its rows that say so.
+	Planned string `json:",omitempty"`
+	Lines   []int  `json:",omitempty"`
 
 	// Also holds the findings that a [Report] has folded into this one, because
 	// they have the same cause.

@@ -82,11 +82,14 @@ const (
 	// DuplicateName: the adapters at Port and at Others have one description.
 	DuplicateName
 
-	// NodeMissing: a node of the [Plan] is not in the fabric.
+	// NodeMissing: the Planned host or switch is not in the fabric. It has no place.
+	// Others holds the ports that should lead to it, and Also the nodes behind it.
 	NodeMissing
-	// LinkMissing: a cable of the plan is not there, or has no link.
+	// LinkMissing: Port is down, and should lead to Planned.
 	LinkMissing
-	// LinkMiscabled: a cable leads elsewhere than the plan says.
+	// LinkMiscabled: Port leads to Peer, and should lead to Planned. Others holds the
+	// ports of the cables that it is mixed up with. For two nodes that have all of
+	// each other's cables there is no Port, and Also has each swap.
 	LinkMiscabled
 	// LinkUnexpected: the plan lists cables of this kind, but not this one.
 	LinkUnexpected

@@ -87,6 +87,14 @@ func TestRowsOfAPlanThatCannotBeRead(t *testing.T) {
 	}
 }
 
+func TestStrayQuotesSwallowNoRow(t *testing.T) {
+	plan, err := readPlan("Name,Port,Name,Port,Length\na,1,z,1,\"3 m\nb,1,z,2,\nc,1,z,3,\"5 m\n")
+	wantProblems(t, err, map[int]string{2: "never closed", 4: "never closed"})
+	if plan.Cables[1].A.Node != "b" {
+		t.Errorf("got %v", plan.Cables)
+	}
+}
+
 func TestFilesThatAreNoPlan(t *testing.T) {
 	for file, reason := range map[string]string{
 		"":                                   "empty",

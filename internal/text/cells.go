@@ -29,9 +29,11 @@ func (s *Splitter) Cells(row string) []string {
 	return cells
 }
 
-// Open reports whether row ends inside a quoted cell, which then goes on in the next line.
+// Open reports whether row ends inside a quoted cell, which then goes on in the next
+// line. A row of several lines stays open unless all its quotes are in place, so that
+// two stray ones do not swallow the rows between them.
 func (s *Splitter) Open(row string) bool {
-	if strings.Count(row, `"`)%2 == 0 {
+	if strings.Count(row, `"`)%2 == 0 && !strings.Contains(row, "\n") {
 		return false
 	}
 	_, err := s.read(row, false)
