@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/go-infiniband/ib/discover"
-	"github.com/go-infiniband/ib/speed"
+	"github.com/go-infiniband/ib/discover/health"
 	"github.com/go-infiniband/ib/umad"
 )
 
@@ -17,16 +17,25 @@ import (
 type DOTOptions struct {
 	// Names replaces descriptions.
 	Names NameMap
-	// HideHealthyHosts leaves out each adapter that has nothing to be drawn in
-	// red, which keeps a large fabric readable.
+	// Findings are the faults to draw, the worst first, and must point into the fabric
+	// that is drawn. If it is nil, they are those of [health.Inspect]. Notes are left out.
+	Findings []health.Finding
+	// Unfolded gives every node a box of its own, however large the drawing gets.
+	Unfolded bool
+	// HideHealthyHosts leaves out each adapter that has no fault and no hole.
 	HideHealthyHosts bool
 }
 
 const (
 	faultColor = "#d00000"
+	faultFill  = "#ffe8e8"
 	plainColor = "#808080"
-	// mostCurves is how many lines Graphviz can bend around each other in about a second.
+	faintColor = "#80808050" // translucent
+
+	// mostCurves is how many lines Graphviz can bend around each other in about a
+	// second, and mostLabels how many it can label without spreading the boxes out.
 	mostCurves = 200
+	mostLabels = 48
 )
 
 // planeColor returns the color of a plane, from 1. None is near faultColor.
@@ -38,205 +47,149 @@ func planeColor(plane uint8) string {
 	return colors[int(plane-1)%len(colors)]
 }
 
-// WriteDOT writes f for Graphviz's dot, with the hosts at the bottom. Each
-// plane's switches and links have a color, and parallel links share a line.
+// WriteDOT writes f for Graphviz's dot, with the hosts at the bottom or, if the tiers
+// are wide, at the right. Each plane has a color, and parallel links share a line.
 //
-// Faults are red and labelled: a host with a plane down, a link that is up but
-// not Active, and a link below the best rate that its ends support. Where the
-// fabric does not say what they support, as one read from text does not, a
-// link is held to its parallel links and to the other planes of its cable.
+// A large fabric is folded until it fits in 4,000 by 4,000 points: healthy hosts share
+// a box, then the planes of a switch, then healthy switches that do the same job. Nodes
+// with faults keep their own boxes, or if there are too many, the worst of them do.
 //
-// The drawing of a partial scan says so, and counts the holes at each node.
+// Faults are red, and are named in the box of their node. A link or a node that is
+// missing is dashed. The drawing of a partial scan says so, and counts the holes at
+// each node.
 func WriteDOT(w io.Writer, f *discover.Fabric, opts *DOTOptions) error {
-	d := drawing{out: bufio.NewWriterSize(w, bufferSize), planes: f.Planes()}
-	if opts != nil {
-		d.DOTOptions = *opts
+	d := &drawing{DOTOptions: *cmp.Or(opts, &DOTOptions{}), fabric: f, hubs: hubsOf(f), out: bufio.NewWriterSize(w, bufferSize)}
+	if d.Findings == nil {
+		d.Findings = health.Inspect(f)
 	}
-	d.out.WriteString("graph fabric {\n" +
-		"\tgraph [fontname=Helvetica, nodesep=0.3, outputorder=edgesfirst];\n" +
-		"\tnode [fontname=Helvetica, fontsize=11, shape=box, style=filled, fillcolor=white];\n" +
-		"\tedge [fontname=Helvetica, fontsize=10];\n")
-	d.holes = map[*discover.Node]int{}
-	for _, h := range f.Holes {
-		d.holes[h.Node]++
-	}
-	if len(d.planes) > 0 || f.Err() != nil {
-		d.out.WriteString("\tlabel=<")
-		if f.Err() != nil {
-			fmt.Fprintf(d.out, ` <font color="%s"><b>partial scan</b></font> `, faultColor)
-		}
-		for _, plane := range d.planes {
-			fmt.Fprintf(d.out, ` <font color="%s"><b>plane %d</b></font> `, planeColor(plane), plane)
-		}
-		d.out.WriteString(">;\n")
-	}
-	drawn := map[*discover.Node]bool{}
-	widths, widest := map[int]int{}, 0
-	for n := range f.Nodes() {
-		drawn[n] = d.node(n)
-		if drawn[n] {
-			widths[n.Tier()]++
-			widest = max(widest, widths[n.Tier()])
-		}
-	}
-	// Wide tiers need room between them, or their links merge into one band.
-	fmt.Fprintf(d.out, "\tranksep=%.1f;\n", max(1.6, float64(widest)/4))
-	bundles := slices.DeleteFunc(d.bundles(f), func(b bundle) bool { return !drawn[b.upper] || !drawn[b.lower] })
-	d.crowded = len(bundles) > mostCurves
-	if d.crowded {
-		d.out.WriteString("\tsplines=line;\n")
-	}
-	for _, b := range bundles {
-		d.edge(b)
-	}
-	d.out.WriteString("}\n")
+	d.markFaults()
+	d.write(d.layOut())
 	return d.out.Flush()
 }
 
+// A drawing is made in three steps: dotfaults.go marks what the findings concern,
+// dotfold.go sorts the nodes into boxes, and this file writes them.
 type drawing struct {
 	DOTOptions
-	out     *bufio.Writer
-	planes  []uint8
-	crowded bool // too many lines to bend, or to label with their counts
-	holes   map[*discover.Node]int
+	faults
+	fabric *discover.Fabric
+	hubs   map[*discover.Node]bool
+	out    *bufio.Writer
 }
 
-// node draws n unless it is hidden, and reports whether it did.
-func (d *drawing) node(n *discover.Node) bool {
-	name := n.Description
-	if _, ok := d.Names[n.GUID]; ok {
-		name = d.Names.Name(n.GUID, "")
+func (d *drawing) write(l *layout) {
+	d.out.WriteString("graph fabric {\n" +
+		"\tgraph [fontname=Helvetica, labelloc=t, outputorder=edgesfirst];\n" +
+		"\tnode [fontname=Helvetica, fontsize=11, height=0.3, shape=box, style=filled, fillcolor=white];\n" +
+		"\tedge [fontname=Helvetica, fontsize=10];\n")
+	d.legend(l)
+	if l.upright {
+		d.out.WriteString("\tnodesep=0.3;\n\tranksep=1.6;\n")
+	} else {
+		// Long tiers need room between them, or their links merge into one band.
+		fmt.Fprintf(d.out, "\trankdir=LR;\n\tnodesep=0.12;\n\tranksep=%.1f;\n", l.gap()/pointsPerInch)
 	}
-	label := []string{cmp.Or(name, n.GUID.String())}
-	var style string
-	var down []string
-	faulty := false
-	for p := range n.Ports() {
-		faulty = faulty || p.Peer != nil && linkFault(p) != ""
-		if a, ok := p.Aggregate(); ok && len(label) == 1 {
-			for _, plane := range a.Missing() {
-				down = append(down, fmt.Sprintf("plane %d down", plane))
+	if len(l.lines) > mostCurves {
+		d.out.WriteString("\tsplines=line;\n")
+	}
+	for _, tier := range l.tiers {
+		d.out.WriteString("\t{\n\t\trank=same;\n")
+		for _, b := range tier {
+			fmt.Fprintf(d.out, "\t\t%q [label=%s%s", b.id, dotText(b.label...), b.style())
+			if len(b.tooltip) > 0 {
+				fmt.Fprintf(d.out, ", tooltip=%s", dotText(shorten(strings.Join(b.tooltip, "\n"), longestTooltip)))
 			}
-			for _, plane := range a.Unseen() {
-				if slices.Contains(d.planes, plane) && a.Planes[plane-1] == nil {
-					down = append(down, fmt.Sprintf("plane %d unseen", plane))
-				}
-			}
-			label = append(label, fmt.Sprintf("%g Gb/s", a.DataGbps()))
-			label = append(label, down...)
+			d.out.WriteString("];\n")
+		}
+		d.out.WriteString("\t}\n")
+	}
+	for _, line := range l.lines {
+		fmt.Fprintf(d.out, "\t%q -- %q [%s];\n", line.upper.id, line.lower.id, l.style(line))
+	}
+	d.out.WriteString("}\n")
+}
+
+// legend writes the title, none of whose words come from the fabric.
+func (d *drawing) legend(l *layout) {
+	colored := func(color, words string) string {
+		return fmt.Sprintf(`<font color="%s"><b>%s</b></font>`, color, words)
+	}
+	var rows, words []string
+	if l.fold != foldNothing {
+		words = append(words, fmt.Sprintf("%d nodes, folded", d.fabric.Len()))
+	} else {
+		for _, plane := range d.fabric.Planes() {
+			words = append(words, colored(planeColor(plane), fmt.Sprint("plane ", plane)))
 		}
 	}
-	if d.holes[n] > 0 {
-		label = append(label, fmt.Sprint("holes: ", d.holes[n]))
-		faulty = true
+	if d.fabric.Err() != nil {
+		words = append(words, colored(faultColor, "partial scan"))
 	}
+	for _, sum := range d.summary() {
+		words = append(words, colored(faultColor, sum))
+	}
+	for row := range slices.Chunk(words, 6) {
+		rows = append(rows, strings.Join(row, " &#160; &#160; "))
+	}
+	if len(rows) > 0 {
+		fmt.Fprintf(d.out, "\tlabel=<%s<br/> >;\n", strings.Join(rows, "<br/>"))
+	}
+}
+
+func (b *box) style() string {
+	red := fmt.Sprintf(", color=%q, fontcolor=%[1]q, penwidth=2.5", faultColor)
+	if len(b.nodes) == 0 {
+		return `, style="filled,dashed"` + red
+	}
+	var style string
+	n := b.nodes[0]
 	switch {
-	case len(down) > 0:
-		style = fmt.Sprintf(`, style="filled,rounded", color=%q, fontcolor=%[1]q, penwidth=2.5`, faultColor)
-	case n.IsSwitch() && n.Plane() != 0:
-		style = fmt.Sprintf(", color=%q, penwidth=2.5", planeColor(n.Plane()))
-		label = append(label, fmt.Sprintf("plane %d", n.Plane()))
-	case n.IsSwitch():
-		style = ", penwidth=2"
+	case b.devices > 1:
+		style = `, shape=box3d, margin="0.15,0.09"`
 	case n.Type == umad.NodeRouter:
 		style = ", shape=hexagon"
-	case d.HideHealthyHosts && !faulty:
-		return false
-	default:
+	case !n.IsSwitch():
 		style = `, style="filled,rounded"`
 	}
-	fmt.Fprintf(d.out, "\t\"%v\" [label=%s%s];\n", n.GUID, dotText(label...), style)
-	return true
-}
-
-// A bundle is the links that one line stands for. A faulty link has its own.
-type bundle struct {
-	upper, lower *discover.Node
-	plane        uint8
-	rate         speed.Rate
-	fault        string
-	links        int
-}
-
-func (d *drawing) bundles(f *discover.Fabric) []bundle {
-	var bundles []bundle
-	index := map[bundle]int{}
-	for p, q := range f.Links() {
-		if p.Node.Tier() < q.Node.Tier() {
-			p, q = q, p
-		}
-		b := bundle{upper: p.Node, lower: q.Node, plane: q.Plane(), rate: p.Rate()}
-		if fault := linkFault(p); fault != "" {
-			b.fault = fmt.Sprintf("ports %d-%d: %s", p.Number, q.Number, fault)
-		}
-		i, ok := index[b]
-		if !ok {
-			i = len(bundles)
-			index[b] = i
-			bundles = append(bundles, b)
-		}
-		bundles[i].links++
-	}
-	return bundles
-}
-
-func (d *drawing) edge(b bundle) {
-	style := fmt.Sprintf("color=%q", planeColor(b.plane))
 	switch {
-	case b.fault != "":
+	case b.faulty:
+		return fmt.Sprintf("%s%s, fillcolor=%q", style, red, faultFill)
+	case n.Plane() != 0 && len(b.nodes) == 1:
+		return fmt.Sprintf("%s, color=%q, penwidth=2.5", style, planeColor(n.Plane()))
+	case n.IsSwitch():
+		return style + ", penwidth=2"
+	}
+	return style
+}
+
+func (l *layout) style(line *line) string {
+	color, style := planeColor(line.plane), ""
+	switch {
+	case line.state == missing:
+		color, style = faultColor, ", style=dashed, penwidth=2"
+	case line.state == faulty && line.plane != 0:
 		// The plane's color stays visible inside the red.
-		style = fmt.Sprintf(`color="%s:%s:%[1]s", fontcolor=%[1]q, penwidth=2, label=%[3]s`, faultColor, planeColor(b.plane), dotText("  "+b.fault))
-	case b.links > 1 && d.crowded:
-		style += ", penwidth=2"
-	case b.links > 1:
-		style += fmt.Sprintf(`, penwidth=2, fontcolor=%q, label=" %d links"`, planeColor(b.plane), b.links)
+		color, style = faultColor+":"+color+":"+faultColor, ", penwidth=2"
+	case line.state == faulty:
+		color, style = faultColor, ", penwidth=3"
+	case line.plane == 0 && line.lower.tier > 0 && len(l.lines) > mostLabels:
+		color = faintColor
+	case line.links > 1:
+		style = ", penwidth=2"
 	}
-	if b.upper.Tier() == b.lower.Tier() {
+	// Within a tier there is no room for a label.
+	flat := line.upper.tier == line.lower.tier
+	if count := fmt.Sprintf(" %d links", line.links); line.state == sound && line.links > 1 && len(l.lines) <= mostLabels && !flat {
+		style += fmt.Sprintf(", fontcolor=%q, label=%q", color, count)
+	} else if line.state != missing && line.links > 1 {
+		style += fmt.Sprintf(", tooltip=%q", count)
+	}
+	if flat {
 		style += ", constraint=false"
+	} else if !l.upright {
+		style += ", tailport=e, headport=w"
 	}
-	fmt.Fprintf(d.out, "\t\"%v\" -- \"%v\" [%s, tooltip=\"%d of %v\"];\n", b.upper.GUID, b.lower.GUID, style, b.links, b.rate)
-}
-
-// linkFault says what is wrong with the link of p, which has a peer.
-func linkFault(p *discover.Port) string {
-	var faults []string
-	best := bestRate(p)
-	for _, end := range [...]*discover.Port{p, p.Peer} {
-		if end.Rate().Below(best) {
-			faults = append(faults, fmt.Sprintf("%v, not %v", end.Rate(), best))
-		}
-		if end.Known.Has(discover.KnownState) && end.Info.PortState != umad.StateActive {
-			faults = append(faults, end.Info.PortState.String())
-		}
-	}
-	slices.Sort(faults)
-	return strings.Join(slices.Compact(faults), "; ")
-}
-
-// bestRate returns the rate that the link of p should have.
-func bestRate(p *discover.Port) speed.Rate {
-	best := p.BestRate()
-	if best != (speed.Rate{}) {
-		return best
-	}
-	q := p.Peer
-	if !q.Node.IsSwitch() {
-		p, q = q, p
-	}
-	alike := p.Siblings()
-	for other := range p.Node.Ports() {
-		// On a switch that carries several planes, a classic link can run beside them.
-		if other.Peer != nil && other.Peer.Node == q.Node && len(other.Siblings()) == len(p.Siblings()) {
-			alike = append(alike, other)
-		}
-	}
-	for _, other := range alike {
-		if other != nil && other.Peer != nil {
-			r := other.Rate()
-			best = speed.Rate{Width: max(best.Width, r.Width), Speed: max(best.Speed, r.Speed)}
-		}
-	}
-	return best
+	return fmt.Sprintf("color=%q%s", color, style)
 }
 
 // dotEscapes keeps Graphviz from reading escapes and entities in a label.
@@ -244,4 +197,19 @@ var dotEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "&", "&amp;", "\n", `
 
 func dotText(lines ...string) string {
 	return `"` + dotEscapes.Replace(strings.Join(lines, "\n")) + `"`
+}
+
+// The most characters in a line of a label, and in a tooltip. Graphviz refuses a
+// string of more than 16 KiB.
+const (
+	longestLine    = 64
+	longestTooltip = 2000
+)
+
+// shorten cuts s to at most so many characters.
+func shorten(s string, most int) string {
+	if runes := []rune(s); len(runes) > most {
+		return string(runes[:most-1]) + "…"
+	}
+	return s
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/discover/health"
 	"github.com/go-infiniband/ib/discover/topofile"
 	"github.com/go-infiniband/ib/examples/internal/cli"
 	"github.com/go-infiniband/ib/examples/internal/ctext"
@@ -33,6 +34,7 @@ func run(ctx context.Context, app *cli.App) error {
 		umad.NodeRouter: f.BoolP("Router_list", "R", false, "list the routers"),
 	}
 	format := f.String("format", "text", "print the topology as `text`, snapshot (the same as --json), dot or slurm")
+	unfold := f.Bool("unfold", false, "with --format dot, draw every node, however large the picture gets")
 	files := newOutputs(app)
 	caches := app.Caches("sw,ca,router,port,rate")
 	args, err := app.Parse(cli.Usage{
@@ -53,6 +55,7 @@ func run(ctx context.Context, app *cli.App) error {
 	var fabric *discover.Fabric
 	var write func() error
 	var changes []discover.Change
+	var compared error // the verdict on a drawing's baseline
 	switch {
 	case *ports:
 		err = app.Refuse("with --ports", "list", "Hca_list", "Switch_list", "Router_list", "diff", "format", "full", "max_hops")
@@ -69,6 +72,15 @@ func run(ctx context.Context, app *cli.App) error {
 			nodes := slices.DeleteFunc(slices.Collect(fabric.Nodes()), func(n *discover.Node) bool { return !*list && !*listed[n.Type] })
 			return app.Print(ctext.Listing{Nodes: nodes}.Of(fabric, nil), func(w io.Writer) { ctext.NodeList(w, nodes, app.Names) })
 		}
+	case *format == "dot":
+		err = app.Refuse("in a drawing", "full", "max_hops", "show", "json", "diffcheck")
+		write = func() error {
+			opts := &topofile.DOTOptions{Names: app.Names, Unfolded: *unfold}
+			if caches.Baseline != nil {
+				opts.Findings, compared = compare(fabric, caches.Baseline)
+			}
+			return topofile.WriteDOT(app.Stdout, fabric, opts)
+		}
 	case caches.Baseline != nil:
 		err = app.Refuse("with --diff", "format", "max_hops")
 		write = func() error {
@@ -79,9 +91,6 @@ func run(ctx context.Context, app *cli.App) error {
 	case *format == "snapshot" || app.JSON && !f.Changed("format"):
 		err = app.Refuse("in a snapshot", "full", "max_hops", "show", "node-name-map")
 		write = func() error { return topofile.WriteSnapshot(app.Stdout, fabric) }
-	case *format == "dot":
-		err = app.Refuse("in a drawing", "full", "max_hops", "show", "json")
-		write = func() error { return topofile.WriteDOT(app.Stdout, fabric, &topofile.DOTOptions{Names: app.Names}) }
 	case *format == "slurm":
 		err = app.Refuse("in Slurm's format", "full", "max_hops", "show", "json")
 		write = func() error {
@@ -96,6 +105,9 @@ func run(ctx context.Context, app *cli.App) error {
 		write = func() error { return topofile.WriteText(app.Stdout, fabric, &text) }
 	default:
 		err = cli.Usagef("unknown format %q: want text, snapshot, dot or slurm", *format)
+	}
+	if err == nil && *format != "dot" {
+		err = app.Refuse("without --format dot", "unfold")
 	}
 	if err == nil && app.JSON {
 		err = app.Refuse("with --json", "full", "show", "node-name-map")
@@ -131,5 +143,21 @@ func run(ctx context.Context, app *cli.App) error {
 		}
 		return write()
 	})
-	return errors.Join(err, caches.Verdict(changes, holes))
+	return errors.Join(err, compared, caches.Verdict(changes, holes))
+}
+
+// compare returns the faults of a fabric, with the nodes and cables that are not as
+// in the baseline. The error says whether there are such, or any that cannot be told.
+func compare(fabric, baseline *discover.Fabric) (found []health.Finding, verdict error) {
+	evidence := health.Evidence{Fabric: fabric}
+	report := evidence.Judge(&health.CheckOptions{Expect: &health.Plan{Fabric: baseline}})
+	for _, o := range report.Outcomes {
+		if o.Topic == health.TopicPlan {
+			verdict = cli.Partial(umad.Partial("the comparison", o.Holes...))
+			if o.Status == health.Found {
+				verdict = errors.Join(cli.ErrFindings, verdict)
+			}
+		}
+	}
+	return report.Findings, verdict
 }

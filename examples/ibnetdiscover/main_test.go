@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -53,11 +54,36 @@ func TestFormats(t *testing.T) {
 func TestUsage(t *testing.T) {
 	for _, flags := range []string{
 		"-g", "-p -l", "-p -f", "-l --format dot", "--format png", "--format dot --json", "--json -f", "--diffcheck lid",
+		"--unfold", "--format slurm --unfold",
 		"--diff x --diffcheck color", "--load-cache x -m", "--load-cache x -o 4", "a b",
 		"--load-cache x --plane 2", "--load-cache x -t 50", "--load-cache=", "--cache=", "--force",
 	} {
 		if got := clitest.Run(t, run, "ibnetdiscover --sim xdr "+flags); got.Status != cli.ExitUsage || got.Stdout != "" {
 			t.Errorf("%s: %+v, want a usage error", flags, got)
+		}
+	}
+}
+
+func TestADrawingShowsWhatTheBaselineHadMore(t *testing.T) {
+	t.Chdir(t.TempDir())
+	fab, _ := sim.Open(t, sim.FatTree{Leaves: 8, Spines: 2, HostsPerLeaf: 16})
+	save := func(name string) {
+		if err := topofile.Save(name, func(w io.Writer) error { return topofile.WriteSnapshot(w, fab.Topology()) }); err != nil {
+			t.Fatal(err)
+		}
+	}
+	save("before")
+	fab.Node("host20").Kill()
+	fab.Node("spine1").Port(3).Cut()
+	save("after")
+	got := clitest.Run(t, run, "ibnetdiscover --format dot --load-cache after --diff before")
+	if got.Status != cli.ExitFindings || !strings.Contains(got.Stdout, `"node-missing\n`) || !strings.Contains(got.Stdout, "link-missing") {
+		t.Errorf("%+v", got)
+	}
+	for flags, hostBoxes := range map[string]int{"--diff before": 0, "--unfold": 128} {
+		got := clitest.Run(t, run, "ibnetdiscover --format dot --load-cache before "+flags)
+		if got.Status != 0 || strings.Contains(got.Stdout, "missing") || strings.Count(got.Stdout, " mlx5_0") != hostBoxes {
+			t.Errorf("%s: %+v", flags, got)
 		}
 	}
 }
