@@ -212,6 +212,9 @@ func (c *comparison) limitToListedKinds() {
 	}
 }
 
+// mostParts is more nodes than any host or director has.
+const mostParts = 256
+
 // find looks up one end. It also returns the nodes that have its name.
 func (d *directory) find(end CableEnd) (e plannedEnd, nodes []*discover.Node, err error) {
 	name, port := nameKey(end.Node), nameKey(end.Port)
@@ -237,7 +240,7 @@ func (d *directory) find(end CableEnd) (e plannedEnd, nodes []*discover.Node, er
 	case nodes == nil && (!place.isNumber() || strings.HasPrefix(port, "port")):
 		e.typ = umad.NodeSwitch
 	case nodes == nil:
-	case slices.ContainsFunc(nodes, func(n *discover.Node) bool { return n.Type != nodes[0].Type }):
+	case len(nodes) > mostParts || slices.ContainsFunc(nodes, func(n *discover.Node) bool { return n.Type != nodes[0].Type }):
 		err = ambiguous(e.owner, nodes)
 	case nodes[0].IsSwitch() && !isPlace:
 		err = fmt.Errorf("%q is not a port of a switch, such as %s; want one like 3, 1/2/1 or sw2p1", printable(end.Port), e.owner)

@@ -26,6 +26,7 @@ var (
 	sectionMark = regexp.MustCompile(`^"?(START|END)_([A-Z][A-Za-z0-9_]{0,63})[",;\s]*$`)
 	// indexPromise matches the comment that says where the last section starts.
 	indexPromise = regexp.MustCompile(`INDEX_TABLE offset:[\s\d]*[,;\t] *line: *(\d+)`)
+	pauseFlag    = regexp.MustCompile(`--pm_pause_time[ =]+(\d{1,7})\b`)
 )
 
 // A database is an ibdiagnet2.db_csv, as far as it has been read.
@@ -68,6 +69,7 @@ func startsDatabase(line string) bool {
 // the line of the last section, if a comment above has given it.
 func readDatabase(lines *lineReader, indexLine int) (*health.Evidence, error) {
 	d := &database{lines: lines, whole: map[string]bool{}}
+	d.pause = time.Second // ibdiagnet's default
 	for more := true; more && d.line(lines.Text); {
 		more = lines.Next()
 	}
@@ -117,7 +119,7 @@ func (d *database) begin(name string) bool {
 	d.section = nil
 	switch name {
 	case "RUN_INFO":
-		s.take = d.takeDate
+		s.take, s.problems = d.takeRun, new(problems) // what it lacks is simply absent
 	case "NODES":
 		s.take = d.takeNode
 	case "PORTS":
@@ -127,7 +129,7 @@ func (d *database) begin(name string) bool {
 	case "LINKS":
 		s.take = d.takeLink
 	case "PORT_HIERARCHY_INFO":
-		s.take = d.takePlace
+		s.take, s.problems = d.takePlace, new(problems) // likewise
 	case "SM_INFO":
 		s.take, s.problems = d.takeManager, &d.managerProblems
 	case "PM_INFO":
@@ -239,9 +241,13 @@ func (r *row) has(read func()) bool {
 	return r.absent == before
 }
 
-// takeDate reads a date such as "2026-01-15 08:00:00 UTC +0000". One without an
-// offset names no moment, and is passed over.
-func (d *database) takeDate(r *row) {
+// takeRun reads the pause between the readings of the counters, and a date such as
+// "2026-01-15 08:00:00 UTC +0000". One without an offset names no moment.
+func (d *database) takeRun(r *row) {
+	args, _ := r.text("Args")
+	if m := pauseFlag.FindStringSubmatch(args); m != nil {
+		d.pause, _ = time.ParseDuration(m[1] + "s")
+	}
 	date, _ := r.text("Date")
 	if words := strings.Fields(date); len(words) > 2 {
 		t, err := time.Parse(time.DateTime+" -0700", strings.Join([]string{words[0], words[1], words[len(words)-1]}, " "))

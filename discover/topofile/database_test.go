@@ -82,6 +82,10 @@ func TestReadDatabase(t *testing.T) {
 		t.Errorf("the time is %v", f.Time)
 	}
 
+	if id := f.PortByLID(3).ID(); e.Counters[id].Since(e.Earlier[id]).Elapsed != 10*time.Minute {
+		t.Errorf("the counters were read at %v and %v", e.Earlier[id].Time, e.Counters[id].Time)
+	}
+
 	const base = 0x0002c90300000000
 	host, leaf := f.Node(base+0x100), f.Node(base+0x10)
 	if diff := cmp.Diff([]any{

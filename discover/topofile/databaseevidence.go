@@ -19,6 +19,7 @@ import (
 type databaseReadings struct {
 	managers      map[discover.PortID]health.Manager
 	totals, rises counterRows
+	pause         time.Duration // in which they rose
 	chassis       map[umad.GUID]*mlx.Node
 
 	managerProblems, counterProblems, firmwareProblems, sensorProblems problems
@@ -261,7 +262,9 @@ func (d *database) addPortCounters(e *health.Evidence, p *discover.Port) {
 	if others, ok := e.Counters[id]; ok {
 		now, earlier = perf.Sum(others, now), perf.Sum(e.Earlier[id], earlier)
 	}
-	now.Time, earlier.Time = e.Fabric.Time, e.Fabric.Time // the file does not say how far apart they were
+	if start := e.Fabric.Time; !start.IsZero() {
+		earlier.Time, now.Time = start, start.Add(d.pause)
+	}
 	e.Counters[id] = now
 	if rise != nil {
 		e.Earlier[id] = earlier

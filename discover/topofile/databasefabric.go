@@ -220,7 +220,9 @@ func (r *row) activeRate(p *discover.Port) (rate speed.Rate, ok bool) {
 	}
 	const known = 0x03_01_0f_0f
 	if active&^known != 0 {
-		r.problems.add(r.line, "LinkSpeedActv of PORTS is not a known speed; the port is kept without a rate")
+		if i.PortState.IsUp() {
+			r.problems.add(r.line, "LinkSpeedActv of PORTS is not a known speed; the port is kept without a rate")
+		}
 		return rate, false
 	}
 	i.LinkSpeedActive, i.LinkSpeedExtActive, i.LinkSpeedExtActive2 = active.base(), active.ext(), active.ext2()
@@ -256,8 +258,11 @@ func (d *database) takePlace(r *row) {
 		d.planes, d.labels = map[discover.PortID]uint8{}, map[discover.PortID]string{}
 	}
 	var plane uint8
+	before := r.problems.count()
 	number(r, "Plane", 8, &plane)
-	d.planes[id] = plane
+	if r.problems.count() == before {
+		d.planes[id] = plane
+	}
 
 	var label []string
 	for _, column := range [...]string{"Cage", "Port", "Split"} {

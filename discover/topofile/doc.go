@@ -5,14 +5,17 @@
 //   - ibnetdiscover's text, with or without --full, which [WriteText] writes;
 //   - the port list of ibnetdiscover --ports, which [WritePorts] writes;
 //   - rdma-core's binary cache, which [WriteCache] writes;
-//   - a versioned JSON snapshot, which [WriteSnapshot] writes. It alone loses nothing.
+//   - a versioned JSON snapshot, which [WriteSnapshot] writes. It alone loses nothing;
+//   - ibsim's net files, with or without GUIDs;
+//   - ibdiagnet's ibdiagnet2.db_csv, of which [ReadEvidence] also gives the counters,
+//     the firmware and the subnet managers.
 //
 // [WriteDOT] and [WriteSlurm] export a fabric to Graphviz and Slurm, and [Save]
 // puts any of these in a file atomically. [Load] reads a fabric from a file. No
-// format holds a management key.
+// management key is written, or kept of what is read.
 //
-// [ReadNameMap] reads a node-name map, and [ReadRoutes] and [ReadRoutesFS] read
-// the forwarding tables that ibroute and dump_fts print.
+// [ReadPlan] reads a cabling plan and [ReadNameMap] a node-name map. [ReadRoutes] and
+// [ReadRoutesFS] read the forwarding tables that ibroute and dump_fts print.
 //
 // # Untidy files
 //
@@ -25,6 +28,6 @@
 //
 // # Partial scans
 //
-// Every format that [Read] knows keeps a fabric's holes, so a partial scan is
+// Every format that is both read and written keeps a fabric's holes, so a partial scan is
 // still partial when it is read back.
 package topofile

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/go-infiniband/ib/discover/health"
 	"github.com/go-infiniband/ib/discover/topofile"
 	"github.com/go-infiniband/ib/mad"
 )
@@ -53,6 +54,26 @@ func ExampleProblem() {
 	// Output:
 	// line 4: node 0x0002c90300000200 has no record of its own; only what its peers say is known
 	// 3 nodes
+}
+
+func ExampleReadPlan() {
+	evidence, err := topofile.ReadEvidence(strings.NewReader(twoHosts))
+	if err != nil {
+		log.Fatal(err)
+	}
+	plan, err := topofile.ReadPlan(strings.NewReader(`A-Node,A-Port,Z-Node,Z-Port
+node1,mlx5_0,leaf,1
+node2,mlx5_0,leaf,2
+node3,mlx5_0,leaf,3
+`))
+	if err != nil {
+		log.Fatal(err)
+	}
+	plan.Names = topofile.NameMap{0x0002c90300000200: "node2 mlx5_0"}
+	for _, finding := range evidence.Judge(&health.CheckOptions{Expect: plan}).Findings {
+		fmt.Println(finding.Kind, finding.Planned, finding.Lines)
+	}
+	// Output: node-missing node3 [4]
 }
 
 func ExampleSave() {

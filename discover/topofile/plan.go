@@ -52,7 +52,7 @@ func ReadPlan(r io.Reader) (*health.Plan, error) {
 }
 
 const planColumnNames = "StartDevice, StartPort, EndDevice and EndPort; A-Node, A-Port, Z-Node and Z-Port; " +
-	"or Name, HCA/Port, Name and Port"
+	"or Name, HCA/Port, Name and Port in that order"
 
 // planColumns says where a table has its values.
 type planColumns struct {
@@ -230,8 +230,8 @@ func (p *planReader) row(number int, cells []string) {
 	switch {
 	case isLone && !isComment && fourCells.MatchString(cell(0)):
 		p.refuse(c, "the row has another separator than the column names")
-	case filled == 0 || isComment && filled < len(values):
-		// It is empty, a remark, or part of a table beside the plan.
+	case filled == 0 || isComment && filled < len(values) || isLone && strings.HasPrefix(cell(0), "```"):
+		// It is empty, a remark, a code fence, or part of a table beside the plan.
 	case isComment:
 		p.pass(c, "the row is commented out")
 	case isLone:

@@ -116,6 +116,7 @@ func TestLimits(t *testing.T) {
 		{"topology", numbered("Switch 255 \"S-%016x\"\n"), "4194304 ports"},
 		{"topology", io.MultiReader(strings.NewReader(`{"format":"`), repeating("x")), "4194304 bytes in a value"},
 		{"topology", strings.NewReader("\x2b\x83\xe7\x8f\x01\x00\x00\x00" + strings.Repeat("\xff", 20)), "262144 nodes"},
+		{"topology", io.MultiReader(strings.NewReader("START_NODES\nNodeGUID,NodeType,NumPorts\n"), numbered("%d,1,1\n")), "262144 nodes"},
 		{"names", numbered("%#x name\n"), "262144 names"},
 		{"routes", numbered("Unicast lids [0x0-0x1] of switch Lid 1 guid %#x (sw):\n"), "16384 forwarding tables"},
 	} {
