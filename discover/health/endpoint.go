@@ -54,7 +54,7 @@ func (e *endpoint) open(b *mad.Batch, j *bulk.Job, done func(error)) {
 	greeted := func(agent perf.Agent, err error) {
 		agent.Switch = e.node.Node.IsSwitch()
 		e.now.agent = agent
-		if err == nil && e.Screen != nil && agent.Switch && agent.Capabilities.Has(perf.CapAllPortSelect) {
+		if err == nil && e.Screen != nil && agent.Switch && !e.node.thinned && agent.Capabilities.Has(perf.CapAllPortSelect) {
 			e.screen(perf.Batch{Batch: b}, j, done)
 		} else {
 			done(err)

@@ -66,7 +66,8 @@ type NodeReadings struct {
 	// Reset counts the ports on which counters were reset.
 	Reset int `json:",omitzero"`
 
-	agents []mad.Addr // one for a switch, and else one for each port
+	agents  []mad.Addr // one for a switch, and else one for each port
+	thinned bool       // [SweepOptions.SwitchPorts] left some of its ports out
 }
 
 // A Result is the outcome of a sweep.

@@ -24,6 +24,9 @@ type SweepOptions struct {
 	Counters perf.Set
 	// Nodes chooses the nodes to read; nil is all of them.
 	Nodes func(*discover.Node) bool
+	// SwitchPorts chooses among the ports of switches; nil is all of them. A switch
+	// of which some are left out is not screened, and has no total.
+	SwitchPorts func(*discover.Port) bool
 	// Screen, if set, first asks each switch for its total, and leaves its ports
 	// unread if that does not exceed the thresholds.
 	Screen *Thresholds
@@ -144,7 +147,12 @@ func (sw *sweep) plan(f *discover.Fabric, known map[PortID]*memory) {
 			sw.narrowed = true
 			continue
 		}
-		sw.nodes = append(sw.nodes, NodeReadings{Node: n, Ports: blankReadings(n)})
+		readings, thinned := sw.choose(n)
+		if thinned && len(readings) == 0 {
+			sw.narrowed = true
+			continue
+		}
+		sw.nodes = append(sw.nodes, NodeReadings{Node: n, Ports: readings, thinned: thinned})
 		node := &sw.nodes[len(sw.nodes)-1]
 		sw.total += len(node.Ports)
 		if n.IsSwitch() {
@@ -155,6 +163,19 @@ func (sw *sweep) plan(f *discover.Fabric, known map[PortID]*memory) {
 			add(node, r.ID, r.Port, node.Ports[i:i+1])
 		}
 	}
+}
+
+// choose returns the blank readings of n, and whether SwitchPorts has left some out.
+func (sw *sweep) choose(n *discover.Node) (readings []Reading, thinned bool) {
+	all := blankReadings(n)
+	if sw.SwitchPorts == nil || !n.IsSwitch() {
+		return all, false
+	}
+	readings = slices.DeleteFunc(all, func(r Reading) bool { return !sw.SwitchPorts(r.Port) })
+	if len(readings) == len(all) {
+		return all, false
+	}
+	return slices.Clone(readings), true // frees the rest
 }
 
 // address returns the address of an end port whose counters can be asked for.
@@ -238,6 +259,9 @@ func (sw *sweep) finish() (*Result, error) {
 		n.Ports = slices.DeleteFunc(n.Ports, func(r Reading) bool { return r.Counters.Time.IsZero() })
 		if len(n.Ports) == 0 {
 			n.Ports = nil
+		}
+		if n.thinned {
+			n.Total = nil
 		}
 	}
 	if sw.Progress != nil {

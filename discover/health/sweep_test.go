@@ -45,6 +45,24 @@ func mustSweep(t *testing.T, s *health.Sweeper, f *discover.Fabric, opts *health
 	return r
 }
 
+func TestSweepOfChosenSwitchPorts(t *testing.T) {
+	fab, pp := sim.Open(t, sim.FatTree{Leaves: 2, Spines: 1, HostsPerLeaf: 1, SpinePorts: 36})
+	spine := fab.Node("spine0")
+	spine.Port(5).SetCounter(perf.SymbolErrors, 7)
+	r := mustSweep(t, health.NewSweeper(pp), scan(t, pp), &health.SweepOptions{
+		SwitchPorts: func(p *discover.Port) bool { return p.IsUp() && short(p.Node) != "leaf1" },
+		Screen:      &health.Thresholds{Ignore: perf.SetOf(perf.SymbolErrors)},
+		Reset:       perf.AllCounters,
+	})
+	got := nodeNamed(t, r, "spine0")
+	if linked := 2 + 1; len(got.Ports) != linked || got.Total != nil || spine.Port(5).Counter(perf.SymbolErrors) != 7 {
+		t.Errorf("read %d ports and the total %v, or reset a port that was left out", len(got.Ports), got.Total)
+	}
+	if nodeNamed(t, r, "leaf0").Screened == 0 || len(nodeNamed(t, r, "host1").Ports) != 1 || fab.Node("leaf1").Counts().GMPs > 0 {
+		t.Error("want leaf0 screened, host1 read and leaf1 left alone")
+	}
+}
+
 func TestRoutineSweepCostsOneMADAPortAndNeedsNoSM(t *testing.T) {
 	fab, pp := sim.Open(t, sim.XDR())
 	fab.Node("host3").Port(2).SetCounter(perf.RcvBytes, 800)
