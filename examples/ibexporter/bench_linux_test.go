@@ -21,18 +21,23 @@ import (
 
 const releasedCommit = "b4437c5"
 
-var large = flag.Bool("large", false, "benchmark 4,000 hosts, which takes ten minutes, and not 16")
+var large = flag.Bool("large", false, "benchmark 4,032 hosts, which takes a quarter of an hour, and not 16")
 
 // BenchmarkBesideTheRelease runs this exporter and the released one, each as a process
-// that also holds the simulator. It gives the CPU time of the start with the first poll,
-// of the scrape that follows, and of the second poll; and the peak RSS of all three.
+// that also holds the simulator. It gives the CPU time of each of these steps, and the
+// peak RSS of them all:
 //
-// With "all", each of the two polls is also a slow one. "same" has --skip-physical, and
-// so about the metrics of the release.
+//   - start: making the fabric, and the first poll
+//   - first: the scrape after that, for which everything is new
+//   - poll and scrape: the next of each, on a fabric that has not changed
+//   - third: the third poll, which is also a full scan
+//
+// "all" has every metric, and its first and third polls are also slow ones. "same" has
+// --skip-physical, and so about the metrics of the release.
 func BenchmarkBesideTheRelease(b *testing.B) {
-	tree, interval := "Leaves: 4, Spines: 2, HostsPerLeaf: 4", 3*time.Second
+	tree, interval := "Leaves: 4, Spines: 2, HostsPerLeaf: 4", 2*time.Second
 	if *large {
-		tree, interval = "Pods: 4, Leaves: 25, Spines: 20, Cores: 60, HostsPerLeaf: 40", 90*time.Second
+		tree, interval = "Leaves: 56, Spines: 72, HostsPerLeaf: 72, LeafPorts: 144, SpinePorts: 144", time.Minute
 	}
 	old := b.TempDir()
 	if out, err := exec.CommandContext(b.Context(), "sh", "-c", `git -C ../.. archive "$0" | tar -x -C "$1"`, releasedCommit, old).CombinedOutput(); err != nil {
@@ -43,8 +48,8 @@ func BenchmarkBesideTheRelease(b *testing.B) {
 	for _, encoding := range []string{"gzip", "identity"} {
 		for _, run := range [][]string{
 			{"released", released},
-			{"same", current, "--skip-physical"},
-			{"all", current, "--slow-interval", interval.String()},
+			{"same", current, "--slow-interval", (2 * interval).String(), "--skip-physical"},
+			{"all", current, "--slow-interval", (2 * interval).String()},
 		} {
 			b.Run(encoding+"/"+run[0], func(b *testing.B) {
 				for b.Loop() {
@@ -102,12 +107,17 @@ func measure(b *testing.B, argv []string, interval time.Duration, encoding strin
 		b.ReportMetric(used-before, unit)
 	}
 
+	url := "http://" + address + "/metrics"
 	settle("start-cpu-s")
-	secondPoll := time.Now().Add(interval) // at the latest
-	body := get(b, "http://"+address+"/metrics", encoding)
-	settle("scrape-cpu-s")
-	time.Sleep(time.Until(secondPoll))
+	started := time.Now() // so the later polls begin before each interval from now
+	get(b, url, encoding)
+	settle("first-cpu-s")
+	time.Sleep(time.Until(started.Add(interval)))
 	settle("poll-cpu-s")
+	body := get(b, url, encoding)
+	settle("scrape-cpu-s")
+	time.Sleep(time.Until(started.Add(2 * interval)))
+	settle("third-cpu-s")
 	peak := regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindStringSubmatch(readFile(b, fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)))
 	b.ReportMetric(parseNumber(b, peak[1])*1024/1e6, "peak-MB")
 	b.ReportMetric(float64(len(body))/1e6, "body-MB")

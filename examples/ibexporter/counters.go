@@ -46,8 +46,10 @@ type counters struct {
 	linked map[discover.PortID]time.Time // when a poll last found the port not down
 }
 
-// add takes in the sweep of a poll, less the ports that have had no link. It
-// changes swept.
+// inUse reports whether a port has a link, or has had one of late.
+func (c *counters) inUse(p *discover.Port) bool { return !p.IsDown() || !c.linked[p.ID()].IsZero() }
+
+// add takes in the sweep of a poll.
 func (c *counters) add(swept *health.Result, started time.Time) {
 	if c.linked == nil {
 		c.linked = map[discover.PortID]time.Time{}
@@ -59,10 +61,6 @@ func (c *counters) add(swept *health.Result, started time.Time) {
 	}
 	oldest := started.Add(-retention)
 	maps.DeleteFunc(c.linked, func(_ discover.PortID, last time.Time) bool { return last.Before(oldest) })
-	for i := range swept.Nodes {
-		n := &swept.Nodes[i]
-		n.Ports = slices.DeleteFunc(n.Ports, func(r health.Reading) bool { return c.linked[r.ID].IsZero() })
-	}
 	c.totals.Add(swept)
 	c.totals.Forget(oldest)
 }

@@ -8,14 +8,15 @@ import (
 )
 
 // writeFindings counts the findings of each kind at each place. A kind that was looked
-// for and not found is 0, with no place. One that was not looked for is absent.
+// for and not found is 0, with no place. One that was not looked for is absent:
+// routes are not read, and counters are left to Prometheus, which has their history.
 func writeFindings(w *writer, v *view, slow *slowPoll) {
 	if v.Fabric == nil {
 		return
 	}
 	e := slow.evidence(v.Fabric)
 	e.Managers = v.managers
-	e.Coverage[health.TopicManagers] = health.Coverage{Holes: holesOf(v.managersErr)}
+	e.Coverage = map[health.Topic]health.Coverage{health.TopicManagers: {Holes: holesOf(v.managersErr)}}
 
 	counts := map[labels]int{}
 	found := map[health.Kind]bool{}
@@ -27,32 +28,21 @@ func writeFindings(w *writer, v *view, slow *slowPoll) {
 			count(f.Also)
 		}
 	}
-	count(e.Judge(nil).Findings)
-	for kind := range health.Kinds() {
-		if !found[kind] && v.reached() && covers(e, kind.Topic()) {
-			counts[findingLabels(health.Finding{Kind: kind})] = 0
+	report := e.Judge(nil)
+	count(report.Findings)
+	for _, o := range report.Outcomes {
+		// While a subnet manager is silent, neither no master nor two can be ruled out.
+		checked := v.reached() && o.Status != health.NotChecked && (o.Topic != health.TopicManagers || v.managersErr == nil)
+		for kind := range health.Kinds() {
+			if checked && kind.Topic() == o.Topic && !found[kind] {
+				counts[findingLabels(health.Finding{Kind: kind})] = 0
+			}
 		}
 	}
 	w.gauge("findings", "The number of faults of a kind at a place, or 0 with no place if there is none.")
 	for _, l := range slices.Sorted(maps.Keys(counts)) {
 		w.sample(float64(counts[l]), l)
 	}
-}
-
-// covers reports whether e holds what a topic is judged by. Counters are left to
-// Prometheus, which has their history, and routes are not read.
-func covers(e *health.Evidence, topic health.Topic) bool {
-	switch topic {
-	case health.TopicLinks, health.TopicPlanes, health.TopicCabling, health.TopicAddresses, health.TopicSettings:
-		return true
-	case health.TopicManagers:
-		return len(e.Coverage[topic].Holes) == 0
-	case health.TopicPhysical:
-		return len(e.Links) > 0
-	case health.TopicFirmware, health.TopicSensors:
-		return len(e.Chassis) > 0
-	}
-	return false
 }
 
 func findingLabels(f health.Finding) labels {

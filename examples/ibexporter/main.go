@@ -26,7 +26,7 @@ import (
 
 func main() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(40) // most of the heap lives long, and Go's default would double it
+		debug.SetGCPercent(30) // most of the heap lives long, and Go's default would double it
 	}
 	cli.Main(run)
 }

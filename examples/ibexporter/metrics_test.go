@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-infiniband/ib/discover/health"
 	"github.com/go-infiniband/ib/discover/sim"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/mad/mlx"
@@ -75,13 +74,6 @@ func TestOnlyKindsThatWereLookedForAreZero(t *testing.T) {
 				"findings routing-loop error": absent, "findings counter-rising error": absent,
 			})
 		})
-	}
-	unread := []health.Topic{health.TopicPlan, health.TopicCounters, health.TopicRoutes}
-	all := &health.Evidence{Links: make([]health.LinkReading, 1), Chassis: make([]health.ChassisReading, 1)}
-	for kind := range health.Kinds() {
-		if topic := kind.Topic(); covers(all, topic) == strings.Contains(fmt.Sprint(unread), topic.String()) {
-			t.Errorf("decide whether the exporter reads what %v is judged by", kind)
-		}
 	}
 }
 
@@ -261,6 +253,20 @@ func TestPhysicalLayerHasItsOwnInterval(t *testing.T) {
 
 		r.Inject(sim.Rule{Node: spine, Class: mlx.Class, Drop: true})
 		r.expect(aSlowPoll, samples{"slow_poll_complete": 0, "slow_poll_holes links": 4, ber: absent})
+	})
+}
+
+func TestValuesBeyondTheirLimitsAreFindings(t *testing.T) {
+	simulate(t, sim.NDR(), func(r *rig) {
+		host, spine := r.Node("host3"), r.Node("spine0")
+		sim.EditRegister(host.Port(1), func(m *reg.PDDRModule) { m.RxPower[3] = 10 })
+		sim.EditRegister(host, func(m *reg.MTMP) { m.Temperature = 120 * 8 })
+		sim.EditRegister(spine, func(f *reg.MFSM) { f.RPM = 0 })
+		r.start()
+		alarm := of("findings", host, "module-alarm", "1", "warning")
+		r.expect(0, samples{alarm: 1, of("findings", host, "too-hot", "error"): 1, of("findings", spine, "fan-fault", "warning"): 1})
+		host.Kill()
+		r.expect(aTrap, samples{alarm: absent, "findings too-hot error": 0})
 	})
 }
 

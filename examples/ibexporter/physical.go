@@ -1,79 +1,18 @@
 package main
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/discover/health"
 	"github.com/go-infiniband/ib/mad/mlx"
 	"github.com/go-infiniband/ib/mad/perf"
-	"github.com/go-infiniband/ib/umad"
 )
 
 // planeCounters are the counters exported for each plane of a host. All 22 would be
 // 88 series a host, and the switch's end of the link has them.
 var planeCounters = []perf.Counter{
 	perf.XmitBytes, perf.RcvBytes, perf.SymbolErrors, perf.RcvErrors, perf.XmitDiscards, perf.LinkDowned,
-}
-
-// A slowPoll is one reading of the vendor's registers.
-type slowPoll struct {
-	timing
-	links   *health.LinkResult
-	chassis *health.ChassisResult
-	// partial says that the fabric had holes, so that some nodes may not have been asked.
-	partial bool
-}
-
-// evidence returns the readings that still apply to the fabric as it is now: those of
-// nodes that are in sight, and of ports whose link is what it was. The light of a
-// cable that has since been pulled must not show. s may be nil.
-func (s *slowPoll) evidence(now *discover.Fabric) *health.Evidence {
-	e := &health.Evidence{Fabric: now, Coverage: map[health.Topic]health.Coverage{}}
-	if s == nil || now == nil {
-		return e
-	}
-	e.Links = make([]health.LinkReading, 0, len(s.links.Readings))
-	for _, r := range s.links.Readings {
-		if n := now.Node(r.Node.GUID); n != nil && peerID(n.Port(r.Link.Number)) == peerID(r.Port) {
-			e.Links = append(e.Links, health.LinkReading{Node: n, Port: n.Port(r.Link.Number), Link: r.Link})
-		}
-	}
-	for _, r := range s.chassis.Readings {
-		if n := now.Node(r.Node.GUID); n != nil {
-			e.Chassis = append(e.Chassis, health.ChassisReading{Node: n, Chassis: r.Chassis})
-		}
-	}
-	return e
-}
-
-// gaps splits what a sweep did not see. A node that ignores the vendor's MADs is a
-// hole, since that is what a missing key looks like.
-func gaps(c health.Coverage) (holes, unsupported []discover.Hole) {
-	holes = slices.Clone(c.Holes)
-	for _, h := range c.Unchecked {
-		if errors.Is(h.Err, mlx.ErrUnanswered) {
-			holes = append(holes, h)
-		} else {
-			unsupported = append(unsupported, h)
-		}
-	}
-	return holes, unsupported
-}
-
-// err names the holes of s.
-func (s *slowPoll) err() error {
-	links, _ := gaps(s.links.Coverage)
-	chassis, _ := gaps(s.chassis.Coverage)
-	return umad.Partial("the sweep", append(links, chassis...)...)
-}
-
-func peerID(p *discover.Port) discover.PortID {
-	if p == nil || p.Peer == nil {
-		return discover.PortID{}
-	}
-	return p.Peer.ID()
 }
 
 // A link is the physical layer of a port.

@@ -29,15 +29,6 @@ type exporter struct {
 	slow     *slowRun // the last that began, or nil if the next is due at once
 }
 
-// A slowRun is a slow poll that may be running. It has a goroutine of its own, since it
-// can take longer than the interval of the counters.
-type slowRun struct {
-	started time.Time
-	cancel  context.CancelFunc
-	ended   atomic.Bool
-	wg      sync.WaitGroup
-}
-
 func newExporter(o *options, log *slog.Logger) *exporter {
 	e := &exporter{options: o, log: log}
 	e.change(func(s *state) { s.view = new(view) })
@@ -78,7 +69,7 @@ func (e *exporter) poll(ctx context.Context, v *view) {
 	swept := new(health.Result)
 	var err error
 	if v.Fabric != nil {
-		swept, err = e.sweeper.Sweep(ctx, v.Fabric, nil)
+		swept, err = e.sweeper.Sweep(ctx, v.Fabric, &health.SweepOptions{SwitchPorts: e.counters.inUse})
 	}
 	if err := errors.Join(v.scanErr(), v.managersErr, err); err != nil && ctx.Err() == nil {
 		e.log.Warn("the poll is incomplete", "error", err)
@@ -87,44 +78,6 @@ func (e *exporter) poll(ctx context.Context, v *view) {
 	p := &poll{holes: len(holesOf(err)), counters: render(func(w *writer) { e.counters.write(w, v.Time) })}
 	p.timing = timing{v.Time, time.Since(v.Time)}
 	e.change(func(s *state) { s.poll = p })
-}
-
-// slowPollIsDue picks the poll that is nearest to the end of the slow interval.
-func (e *exporter) slowPollIsDue(now time.Time) bool {
-	if e.slow == nil {
-		return !e.skipPhysical
-	}
-	return e.slow.ended.Load() && now.Sub(e.slow.started) >= e.watch.ScanInterval-e.watch.Interval/2
-}
-
-func (e *exporter) startSlowPoll(ctx context.Context, f *discover.Fabric) {
-	e.stopSlowPoll()
-	ctx, cancel := context.WithCancel(ctx)
-	run, sweeper := &slowRun{started: time.Now(), cancel: cancel}, e.sweeper
-	e.slow = run
-	run.wg.Go(func() {
-		defer run.ended.Store(true)
-		p := &slowPoll{partial: f.Err() != nil}
-		p.links, _ = sweeper.Links(ctx, f, nil) // the results hold the holes
-		p.chassis, _ = sweeper.Chassis(ctx, f, nil)
-		p.timing = timing{run.started, time.Since(run.started)}
-		if ctx.Err() != nil {
-			return
-		}
-		if err := p.err(); err != nil {
-			e.log.Warn("the slow poll is incomplete", "error", err)
-		}
-		e.change(func(s *state) { s.slow = p })
-	})
-}
-
-// stopSlowPoll ends any that is running, and makes the next one due.
-func (e *exporter) stopSlowPoll() {
-	if e.slow != nil {
-		e.slow.cancel()
-		e.slow.wg.Wait()
-		e.slow = nil
-	}
 }
 
 // mayLackKeys reports whether something did not answer, as a node with a new key would not.

@@ -3,16 +3,19 @@ package main
 import (
 	"bytes"
 	"compress/flate"
+	"encoding/binary"
+	"encoding/hex"
 	"hash/crc32"
 	"math"
 	"strconv"
 	"strings"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/umad"
 )
 
 // A section is some whole metrics in Prometheus's text format. It is compressed as
-// it is written, to about a twentieth, and then shared by all scrapes until its
+// it is written, to about a fifteenth, and then shared by all scrapes until its
 // values change. A client library would build and sort an object for each of a
 // million samples in every scrape.
 type section struct {
@@ -108,14 +111,25 @@ func label(name, value string) labels {
 	return labels(name + `="` + escaper.Replace(strings.ToValidUTF8(value, "\ufffd")) + `"`)
 }
 
-func numberLabel(name string, n uint8) labels { return label(name, strconv.Itoa(int(n))) }
+func numberLabel(name string, n uint8) labels {
+	return labels(name + `="` + strconv.Itoa(int(n)) + `"`)
+}
 
-func nodeLabel(n *discover.Node) labels { return label("guid", n.GUID.String()) }
+// guidLabel gives the text of [umad.GUID.String] without the cost of fmt.
+func guidLabel(name string, guid umad.GUID) labels {
+	var raw [8]byte
+	var digits [16]byte
+	binary.BigEndian.PutUint64(raw[:], uint64(guid))
+	hex.Encode(digits[:], raw[:])
+	return labels(name + `="0x` + string(digits[:]) + `"`)
+}
+
+func nodeLabel(n *discover.Node) labels { return guidLabel("guid", n.GUID) }
 
 // portLabels names a port by its node's GUID and its number, which outlast LIDs and
 // descriptions.
 func portLabels(id discover.PortID) labels {
-	return label("guid", id.Node.String()) + "," + numberLabel("port", id.Number)
+	return guidLabel("guid", id.Node) + "," + numberLabel("port", id.Number)
 }
 
 func number(b bool) float64 {

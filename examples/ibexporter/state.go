@@ -132,14 +132,13 @@ func (e *exporter) writeStatus(w *writer, s *state) {
 	}
 	if s.slow != nil {
 		s.slow.write(w, "slow_poll")
-		linkHoles, linksUnsupported := gaps(s.slow.links.Coverage)
-		chassisHoles, chassisUnsupported := gaps(s.slow.chassis.Coverage)
+		links, chassis := s.slow.gaps()
 		w.gauge("slow_poll_holes", "How many things the last slow poll could not read.")
-		w.sample(float64(len(linkHoles)), label("stage", "links"))
-		w.sample(float64(len(chassisHoles)), label("stage", "chassis"))
+		w.sample(float64(len(links.Holes)), label("stage", "links"))
+		w.sample(float64(len(chassis.Holes)), label("stage", "chassis"))
 		w.gauge("slow_poll_unsupported", "How many things it passed over, since a device does not have them.")
-		w.sample(float64(len(linksUnsupported)), label("stage", "links"))
-		w.sample(float64(len(chassisUnsupported)), label("stage", "chassis"))
+		w.sample(float64(len(links.Unchecked)), label("stage", "links"))
+		w.sample(float64(len(chassis.Unchecked)), label("stage", "chassis"))
 	}
 }
 

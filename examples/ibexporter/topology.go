@@ -40,7 +40,7 @@ func writePorts(w *writer, f *discover.Fabric) {
 	w.gauge("link_info", "The far end and the rate of a port's link.")
 	for _, p := range ports {
 		if p.Peer != nil {
-			w.sample(1, nodeLabel(p.Node), label("peer_guid", p.Peer.Node.GUID.String()), numberLabel("peer_port", p.Peer.Number),
+			w.sample(1, nodeLabel(p.Node), guidLabel("peer_guid", p.Peer.Node.GUID), numberLabel("peer_port", p.Peer.Number),
 				numberLabel("port", p.Number), label("rate", p.Rate().String()))
 		}
 	}
