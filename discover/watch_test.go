@@ -275,6 +275,47 @@ func TestWatchNeedsNoTraps(t *testing.T) {
 	}
 }
 
+func TestCheckOfAWatchConfirmsWhoAnswers(t *testing.T) {
+	watchTest(t, func(t *testing.T, fab *sim.Fabric) {
+		w := startWatch(t, hostOf(fab), &discover.WatchOptions{NoTraps: true})
+		a, b := fab.Node("spine0").Port(1), fab.Node("spine1").Port(1)
+		x, y := a.Peer(), b.Peer()
+		a.Connect(y)
+		b.Connect(x)
+		w.checkCurrent(aCheck)
+	})
+}
+
+// One trap that does not fit what is known makes up for others that were lost.
+func TestWatchChecksAllSwitchesAfterAnOddTrap(t *testing.T) {
+	for name, c := range map[string]struct{ unheard, heard func(*sim.Fabric) }{
+		"behind a broken route": {
+			func(fab *sim.Fabric) { fab.Node("spine0").Port(1).Cut() },
+			func(fab *sim.Fabric) { fab.Node("host5").Kill() },
+		},
+		"next to a dead switch": {
+			func(fab *sim.Fabric) { fab.Node("spine2").Kill() },
+			func(fab *sim.Fabric) { fab.Node("host1").Kill() },
+		},
+		"from an unknown host": {
+			func(fab *sim.Fabric) { fab.Node("host7").Revive(); fab.Reroute() },
+			func(fab *sim.Fabric) { fab.Node("host7").SetDescription("new") },
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			watchTest(t, func(t *testing.T, fab *sim.Fabric) {
+				fab.Node("host7").Kill()
+				w := startWatch(t, hostOf(fab), &discover.WatchOptions{Interval: never})
+				hear := loseTraps(fab, 0, 0)
+				c.unheard(fab)
+				hear()
+				c.heard(fab)
+				w.checkCurrent(time.Minute)
+			})
+		})
+	}
+}
+
 func TestWatchFindsASilentSwapByItsFullScan(t *testing.T) {
 	watchTest(t, func(t *testing.T, fab *sim.Fabric) {
 		w := startWatch(t, hostOf(fab), &discover.WatchOptions{NoTraps: true})
@@ -355,6 +396,19 @@ func TestWatchTellsATwinFromANodeThatHasChanged(t *testing.T) {
 			t.Errorf("no duplicate, and %v", u.Fabric.Err())
 		}
 		fab.Node("host2").Kill()
+		w.checkCurrent(aCheck)
+
+		// No check shows that host3 has given its GUID up, to an adapter of another model.
+		heir, guid := fab.Node("host2"), fab.Node("host3").GUID()
+		fab.Node("host3").SetGUID(0x7000)
+		heir.SetGUID(guid)
+		fab.Inject(sim.Rule{Node: heir, Attr: attrNodeInfo, Edit: func(m mad.Message) {
+			var info mad.NodeInfo
+			info.Decode(m.Data())
+			info.DeviceID++
+			info.Encode(m.Data())
+		}})
+		heir.Revive()
 		w.checkCurrent(aCheck)
 	})
 }
