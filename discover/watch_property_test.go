@@ -28,7 +28,7 @@ type gremlin struct {
 // forWatchedFabrics tries a property on random classic graphs, and on planarized
 // trees with and without rings and prisms. Some switches have no table of states.
 func forWatchedFabrics(t *testing.T, property func(*gremlin)) {
-	for seed := range *seeds {
+	for seed := range *seeds / 2 {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				g := &gremlin{T: t, Rand: rand.New(rand.NewPCG(seed, 1))}

@@ -399,6 +399,7 @@ func TestWatchTellsATwinFromANodeThatHasChanged(t *testing.T) {
 		w.checkCurrent(aCheck)
 
 		// No check shows that host3 has given its GUID up, to an adapter of another model.
+		loseTraps(fab, 0, 0)
 		heir, guid := fab.Node("host2"), fab.Node("host3").GUID()
 		fab.Node("host3").SetGUID(0x7000)
 		heir.SetGUID(guid)
