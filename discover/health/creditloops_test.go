@@ -302,10 +302,12 @@ func TestHealthyTreesHaveSoundRoutesAndNoLaneIsRead(t *testing.T) {
 }
 
 // The simulator sends what is for a plane that a host lacks around the management ring.
-func TestHostsThatLackAPlaneMakeNoCreditLoop(t *testing.T) {
+func TestHostsThatLackPlanesMakeNoCreditLoop(t *testing.T) {
 	fab, pp := sim.Open(t, sim.FatTree{Leaves: 4, Spines: 2, HostsPerLeaf: 8, Planes: 4, Ring: true})
 	for host := 1; host < 32; host++ {
-		fab.Node(fmt.Sprint("host", host)).Port(uint8(host%4 + 1)).Cut()
+		for i := range 3 {
+			fab.Node(fmt.Sprint("host", host)).Port(uint8((host/3+i)%4 + 1)).Cut()
+		}
 	}
 	fab.Reroute()
 	if r := checkRoutes(t, pp); len(onRoutes(r)) != 0 || len(routeCoverage(r).Holes) != 0 {

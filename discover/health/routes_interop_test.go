@@ -220,6 +220,27 @@ func TestOpenSMsRoutes(t *testing.T) {
 	}
 }
 
+// torus-2QoS picks a lane by the ports of each switch as well as by the service level.
+func TestOpenSMsTorus(t *testing.T) {
+	const side = 5
+	var links [][2]int
+	for i := range side * side {
+		links = append(links, [2]int{i, (i + side) % (side * side)}, [2]int{i, i/side*side + (i+1)%side})
+	}
+	fab, _ := sim.Open(t, mesh(t, links, slices.Repeat([]int{1}, side*side)))
+	config := filepath.Join(t.TempDir(), "torus.conf")
+	seed := fmt.Sprintf("torus 5 5 1\nxp_link %v %v\nyp_link %[1]v %[3]v\n", fab.Node("s0").GUID(), fab.Node("s5").GUID(), fab.Node("s1").GUID())
+	if err := os.WriteFile(config, []byte(seed), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for engine, loops := range map[string]int{"torus-2QoS": 0, "dor": 1} {
+		r, log := underOpenSM(t, fab.Topology(), "-R", engine, "-Q", "--torus_config", config)
+		if !strings.Contains(log, engine+" tables configured") || len(onRoutes(r)) != loops || len(routeCoverage(r).Holes) != 0 {
+			t.Errorf("%s: %q, holes %v\n%s", engine, routeFindings(r), routeCoverage(r).Holes, log)
+		}
+	}
+}
+
 func TestRealTablesHaveNoCreditLoop(t *testing.T) {
 	tables, err := topofile.ReadRoutesFS(os.DirFS(testenv.Sample(t, "plafrim")), "routes")
 	if err != nil {

@@ -160,6 +160,10 @@ func TestOneCauseOfBrokenRoutesIsOneFinding(t *testing.T) {
 		"both ends of a cut": {1, func(fab *sim.Fabric) { fab.Node("leaf1").Port(3).Cut() }, []string{
 			"routing-dead-end: leaf1 port 3: 2 links that are down still have routes, to LIDs 2, 3, 4, 6, 8, 10; the others are spine0 port 2",
 		}},
+		"a routing loop, which is no credit loop": {1, func(fab *sim.Fabric) {
+			fab.Node("leaf0").SetRoute(5, 3)
+			fab.Node("spine0").SetRoute(5, 1)
+		}, []string{"routing-loop: leaf0 port 3, peer spine0 port 1: packets for LID 5 come back through spine0 port 1"}},
 		"a port that none has": {1, func(fab *sim.Fabric) { everywhere(fab, 2, 99) }, []string{
 			"routing-dead-end: leaf0: 5 switches send LID 2 to a port that they do not have; the others are leaf1 port 0, leaf2 port 0, spine0 port 0, spine1 port 0",
 		}},
@@ -170,8 +174,9 @@ func TestOneCauseOfBrokenRoutesIsOneFinding(t *testing.T) {
 	} {
 		fab, _ := sim.Open(t, sim.FatTree{Leaves: 3, Spines: 2, HostsPerLeaf: 2, Planes: test.planes})
 		test.damage(fab)
-		if diff := cmp.Diff(test.want, routeFindings(judgeTables(fab))); diff != "" {
-			t.Errorf("%s:\n%s", name, diff)
+		r := judgeTables(fab)
+		if diff := cmp.Diff(test.want, routeFindings(r)); diff != "" || r.Err() != nil {
+			t.Errorf("%s: error %v\n%s", name, r.Err(), diff)
 		}
 	}
 }
@@ -218,8 +223,8 @@ func BenchmarkJudgeRoutes(b *testing.B) {
 				fab, _ := sim.Open(b, test.tree)
 				if faulty {
 					makeCreditLoop(fab, "")
-					for leaf := 3; leaf < test.tree.Leaves*max(1, test.tree.Pods); leaf++ {
-						favorFirstUplink(fab.Node(fmt.Sprint("leaf", leaf)), 4000)
+					for leaf := 3; leaf < 10; leaf++ {
+						favorFirstUplink(fab.Node(fmt.Sprint("leaf", leaf)), umad.LID(max(1, test.tree.Pods)*test.tree.Leaves*test.tree.HostsPerLeaf))
 					}
 				}
 				f := fab.Topology()
