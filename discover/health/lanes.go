@@ -18,12 +18,14 @@ const dropVL = 15
 // lanes is what has been read about the virtual lanes of flows. The zero value knows nothing.
 type lanes struct {
 	levels map[flow]uint8
-	tables map[crossing]mad.SLToVLTable
+	tables map[[2]PortID]mad.SLToVLTable
 	err    error // the first read that failed
 }
 
 // A crossing is a way through a switch, which has an SL-to-VL table for each.
 type crossing struct{ in, out *discover.Port }
+
+func (x crossing) id() [2]PortID { return [2]PortID{x.in.ID(), x.out.ID()} }
 
 // hasOneLane reports whether there is nothing to read, since the way out has only lane 0.
 func (x crossing) hasOneLane() bool {
@@ -36,14 +38,14 @@ func (l *lanes) of(f flow, x crossing) (vl uint8, known bool) {
 		return 0, true
 	}
 	level, hasLevel := l.levels[f]
-	table, hasTable := l.tables[x]
+	table, hasTable := l.tables[x.id()]
 	return table.VLs[level], hasLevel && hasTable
 }
 
 // read adds what is missing to tell the lanes of flows at their open turns.
 func (l *lanes) read(ctx context.Context, pp *mad.PortPair, c *loopCheck, flows []flow, trusted bool) {
 	if l.levels == nil {
-		l.levels, l.tables = map[flow]uint8{}, map[crossing]mad.SLToVLTable{}
+		l.levels, l.tables = map[flow]uint8{}, map[[2]PortID]mad.SLToVLTable{}
 	}
 	unknown := func(f flow) (crossings []crossing) {
 		c.eachOpenTurn(f, func(_ turn, from, to crossing) {
@@ -121,7 +123,7 @@ func (l *lanes) readTables(ctx context.Context, pp *mad.PortPair, bySwitch [][]c
 		for i, x := range crossings[j] {
 			err := jobs[j].Missed(i)
 			if err == nil {
-				l.tables[x] = tables[j][i]
+				l.tables[x.id()] = tables[j][i]
 			}
 			l.err = cmp.Or(l.err, err)
 		}
