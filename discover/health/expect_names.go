@@ -90,8 +90,8 @@ func (c *comparison) takeRows(rows []Cable, labels map[PortID]string) {
 		}
 		for i := range cable.ends {
 			end, other := &cable.ends[i], cable.ends[1-i]
-			if errs[i] != nil {
-				*end = plannedEnd{}
+			if errs[i] != nil && other.absent() {
+				// Neither end tells which cable the row means.
 				for _, n := range nodes[i] {
 					c.excused[c.device(n)] = true
 				}
@@ -347,7 +347,7 @@ func (d *directory) findAdapter(e *plannedEnd, nodes []*discover.Node, port stri
 	for _, n := range nodes {
 		_, adapter := nodename.Host(d.name(n))
 		adapter = nameKey(cmp.Or(adapter, n.AdapterName()))
-		if nameKey(d.name(n)) == port || slices.Contains(wanted, adapter) {
+		if whole := nameKey(d.name(n)); whole == port || whole == e.key+" "+port || slices.Contains(wanted, adapter) {
 			matches = append(matches, n)
 		}
 		adapters = append(adapters, cmp.Or(adapter, n.String()))

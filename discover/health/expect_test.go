@@ -301,6 +301,9 @@ func TestPlanMatchesNamesOrNamesTheRow(t *testing.T) {
 			want: []string{
 				`hole: line 1 of the plan: a ib0: the adapters of that host are mlx5_0`,
 			}},
+		{name: "a bad port hides no other cable of its switch",
+			cables: []string{"a mlx5_0,1,leaf,1", "b mlx5_0,1,leaf,2", "localhost HCA-2,1,leaf,3"}, rows: []string{"a,1,leaf,99", "localhost,HCA-2,leaf,3"},
+			want: []string{"link-unexpected: b:1 the plan has no such cable", "hole: line 1 of the plan: leaf port 99: the switch has ports 1 to 8"}},
 		{name: "a director",
 			cables: []string{"leaf,1," + director + "L06/U2,1", "leaf,2," + director + "L06/U1,1", director + "L06/U1,8," + director + "S01/U1,1"},
 			rows:   []string{"leaf,Port 1,DIR,Blade 06_Port 2/1", "leaf,Port 2,DIR,Blade 6_Port 1/1"}},
