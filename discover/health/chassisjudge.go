@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-infiniband/ib/internal/group"
 	"github.com/go-infiniband/ib/mad/mlx"
 )
 
@@ -37,9 +38,9 @@ func judgeFirmware(readings []ChassisReading) (found []Finding) {
 		psid   mlx.PSID
 	}
 	readings = slices.DeleteFunc(slices.Clone(readings), func(r ChassisReading) bool { return !hasFirmware(r) })
-	for _, like := range groupBy(readings, func(r ChassisReading) board { return board{r.Chassis.DeviceID, r.Chassis.PSID} }) {
+	for _, like := range group.By(readings, func(r ChassisReading) board { return board{r.Chassis.DeviceID, r.Chassis.PSID} }) {
 		f := Finding{Kind: FirmwareDiffers}
-		for _, same := range groupBy(like, func(r ChassisReading) mlx.Version { return r.Chassis.Firmware }) {
+		for _, same := range group.By(like, func(r ChassisReading) mlx.Version { return r.Chassis.Firmware }) {
 			version := Firmware{Version: same[0].Chassis.Firmware, PSID: same[0].Chassis.PSID}
 			for _, r := range same {
 				version.Nodes = append(version.Nodes, r.Node)

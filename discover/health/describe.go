@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/internal/group"
 	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -84,7 +85,7 @@ func (f Finding) also() string {
 		says = "; the firmware says: " + f.Diagnosis.String()
 	}
 	var parts []string
-	for _, same := range groupBy(f.Also, func(f Finding) Kind { return f.Kind }) {
+	for _, same := range group.By(f.Also, func(f Finding) Kind { return f.Kind }) {
 		planes := []uint8{f.Plane}
 		for _, other := range same {
 			if other.Plane != 0 && !slices.Contains(planes, other.Plane) {

@@ -2,6 +2,7 @@ package health
 
 import (
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/internal/group"
 	"github.com/go-infiniband/ib/internal/vote"
 	"github.com/go-infiniband/ib/speed"
 	"github.com/go-infiniband/ib/umad"
@@ -82,10 +83,10 @@ func slowLinks(f *discover.Fabric, tiers *tiers) []Finding {
 			far        *discover.Node
 			planarized bool
 		}
-		for _, parallel := range groupBy(trunks, func(p *discover.Port) bundle { return bundle{p.Peer.Node, p.Plane() != 0} }) {
+		for _, parallel := range group.By(trunks, func(p *discover.Port) bundle { return bundle{p.Peer.Node, p.Plane() != 0} }) {
 			hold(parallel, fastest(parallel))
 		}
-		for _, like := range groupBy(uplinks, func(p *discover.Port) model { return modelOf(p.Peer.Node) }) {
+		for _, like := range group.By(uplinks, func(p *discover.Port) model { return modelOf(p.Peer.Node) }) {
 			hold(like, usualRate(like))
 		}
 	}
@@ -96,7 +97,7 @@ func slowLinks(f *discover.Fabric, tiers *tiers) []Finding {
 				links = append(links, p)
 			}
 		}
-		for _, like := range groupBy(links, func(p *discover.Port) [2]model { return [2]model{modelOf(p.Node), modelOf(p.Peer.Node)} }) {
+		for _, like := range group.By(links, func(p *discover.Port) [2]model { return [2]model{modelOf(p.Node), modelOf(p.Peer.Node)} }) {
 			hold(like, usualRate(like))
 		}
 	}

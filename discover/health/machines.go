@@ -7,6 +7,7 @@ import (
 	"unicode"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/internal/group"
 )
 
 // missingAdapters compares each host with those whose names differ only in digits.
@@ -17,7 +18,7 @@ func missingAdapters(f *discover.Fabric) []Finding {
 	}
 	short := map[*discover.Machine]Finding{}
 	named := slices.DeleteFunc(f.Machines(), func(m *discover.Machine) bool { return m.Name == "" })
-	for _, peers := range groupBy(named, stemOf) {
+	for _, peers := range group.By(named, stemOf) {
 		var adapters census
 		for _, m := range peers {
 			adapters.add(linksOf(m))
@@ -70,7 +71,7 @@ func otherLeaves(m *discover.Machine, g *discover.Group) (leaves []*discover.Nod
 			}
 		}
 	}
-	boxes := groupBy(g.Switches, boxOf)
+	boxes := group.By(g.Switches, boxOf)
 	for _, members := range boxes {
 		if box := boxOf(members[0]); !has[box] || len(boxes) == 1 {
 			leaves = append(leaves, box)

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/internal/group"
 	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/mad/bulk"
 	"github.com/go-infiniband/ib/smp"
@@ -123,7 +124,7 @@ func wrongManagers(f *discover.Fabric, master Manager) (found []Finding) {
 			}
 		}
 	}
-	for _, ports := range groupBy(wrong, func(p *discover.Port) umad.LID { return p.Info.MasterSMLID }) {
+	for _, ports := range group.By(wrong, func(p *discover.Port) umad.LID { return p.Info.MasterSMLID }) {
 		finding := at(WrongSM, ports[0])
 		finding.LIDs, finding.Others = []umad.LID{ports[0].Info.MasterSMLID}, ports[1:]
 		finding.Detail = fmt.Sprintf("has LID %v for its subnet manager, and the master is at LID %v", finding.LIDs[0], master.LID)

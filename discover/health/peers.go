@@ -12,22 +12,6 @@ type model struct {
 
 func modelOf(n *discover.Node) model { return model{n.Info.DeviceID, n.Info.NumPorts} }
 
-// groupBy parts items by a key, and keeps their order.
-func groupBy[T any, K comparable](items []T, key func(T) K) (groups [][]T) {
-	index := map[K]int{}
-	for _, item := range items {
-		k := key(item)
-		i, ok := index[k]
-		if !ok {
-			i = len(groups)
-			index[k] = i
-			groups = append(groups, nil)
-		}
-		groups[i] = append(groups[i], item)
-	}
-	return groups
-}
-
 // A census counts the peers that have each number of something, such as uplinks.
 type census struct {
 	peers map[int]int

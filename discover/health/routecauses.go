@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/go-infiniband/ib/internal/group"
 	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -78,23 +79,15 @@ func joinAlike(places []Finding, format string) (found []Finding) {
 }
 
 // alike sorts items into groups that have equal lists, in the order of their first items.
-func alike[T any, E ~int | ~uint16](items []T, listOf func(T) []E) (groups [][]T) {
-	index := map[string]int{}
+func alike[T any, E ~int | ~uint16](items []T, listOf func(T) []E) [][]T {
 	var key []byte
-	for _, item := range items {
+	return group.By(items, func(item T) string {
 		key = key[:0]
 		for _, e := range listOf(item) {
 			key = binary.AppendUvarint(key, uint64(e))
 		}
-		i, ok := index[string(key)]
-		if !ok {
-			i = len(groups)
-			index[string(key)] = i
-			groups = append(groups, nil)
-		}
-		groups[i] = append(groups[i], item)
-	}
-	return groups
+		return string(key)
+	})
 }
 
 // join returns the first of some findings with the places of the rest. If there are

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/internal/group"
 )
 
 // tiers knows which way is up in a fabric, and which switches do the same job. A
@@ -34,7 +35,7 @@ func newTiers(f *discover.Fabric) *tiers {
 		parent *discover.Group
 		level  int
 	}
-	for _, siblings := range groupBy(groups, func(g *discover.Group) place { return place{g.Parent, g.Level} }) {
+	for _, siblings := range group.By(groups, func(g *discover.Group) place { return place{g.Parent, g.Level} }) {
 		var switches []*discover.Node
 		for _, g := range siblings {
 			switches = append(switches, g.Switches...)
@@ -43,7 +44,7 @@ func newTiers(f *discover.Fabric) *tiers {
 		for r.top.Parent != nil {
 			r.top = r.top.Parent
 		}
-		for _, members := range groupBy(switches, boxOf) {
+		for _, members := range group.By(switches, boxOf) {
 			r.boxes = append(r.boxes, boxOf(members[0]))
 		}
 		r.boxes = t.liftHubs(r)
@@ -129,7 +130,7 @@ type cabling struct {
 
 func (t *tiers) cablingOf(box *discover.Node) cabling {
 	c := cabling{box: box}
-	for _, planes := range groupBy(portsOf(box), plugOf) {
+	for _, planes := range group.By(portsOf(box), plugOf) {
 		i := slices.IndexFunc(planes, func(p *discover.Port) bool { return p.Peer != nil })
 		switch {
 		case i >= 0 && t.isUplink(planes[i]):
@@ -164,7 +165,7 @@ func (t *tiers) missingUplinks() []Finding {
 		}
 	}
 	var found []Finding
-	for _, peers := range groupBy(all, func(c cabling) job { return jobs[c.box] }) {
+	for _, peers := range group.By(all, func(c cabling) job { return jobs[c.box] }) {
 		found = append(found, shortOfUplinks(peers)...)
 	}
 	slices.SortStableFunc(found, func(a, b Finding) int { return (b.Want - b.Have) - (a.Want - a.Have) })

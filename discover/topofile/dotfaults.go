@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/discover/health"
+	"github.com/go-infiniband/ib/internal/group"
 )
 
 // faults is what the findings and holes of a fabric add to its drawing.
@@ -117,7 +118,7 @@ func concernsLink(k health.Kind) bool {
 
 // summary counts the findings by kind. One for a whole plane has no other place.
 func (s *faults) summary() (words []string) {
-	for _, same := range groupBy(s.drawn, func(f *health.Finding) health.Kind { return f.Kind }) {
+	for _, same := range group.By(s.drawn, func(f *health.Finding) health.Kind { return f.Kind }) {
 		sum := fmt.Sprintf("%d %v", len(same), same[0].Kind)
 		for _, f := range same {
 			if f.Node == nil && f.Plane != 0 {
@@ -159,7 +160,7 @@ func (d *drawing) brief(m mark) string {
 // faultLines returns a few lines for the faults in a box, one for each kind.
 func (d *drawing) faultLines(marks []mark, devices int) (lines []string) {
 	const mostKinds = 4
-	kinds := groupBy(marks, func(m mark) health.Kind { return m.Kind })
+	kinds := group.By(marks, func(m mark) health.Kind { return m.Kind })
 	for _, same := range kinds[:min(mostKinds, len(kinds))] {
 		line := same[0].Kind.String()
 		if len(same) > 1 {
@@ -181,7 +182,7 @@ func (d *drawing) faultLines(marks []mark, devices int) (lines []string) {
 
 // gapLines returns the label of the box that stands for the unknown ends of gaps.
 func gapLines(gaps []gap) []string {
-	findings := groupBy(gaps, func(g gap) *health.Finding { return g.Finding })
+	findings := group.By(gaps, func(g gap) *health.Finding { return g.Finding })
 	f := gaps[0].Finding
 	if len(findings) > 1 {
 		return []string{fmt.Sprint(len(findings), " ", f.Kind)}
@@ -192,20 +193,4 @@ func gapLines(gaps []gap) []string {
 		return []string{f.Kind.String()}
 	}
 	return []string{f.Kind.String(), strings.TrimPrefix(detail, "has no link, and ")}
-}
-
-// groupBy sorts items into groups with equal keys, in the order of their first items.
-func groupBy[T any, K comparable](items []T, keyOf func(T) K) (groups [][]T) {
-	index := map[K]int{}
-	for _, item := range items {
-		key := keyOf(item)
-		i, ok := index[key]
-		if !ok {
-			i = len(groups)
-			index[key] = i
-			groups = append(groups, nil)
-		}
-		groups[i] = append(groups[i], item)
-	}
-	return groups
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/discover/health"
+	"github.com/go-infiniband/ib/internal/group"
 	"github.com/go-infiniband/ib/internal/nodename"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -207,7 +208,7 @@ func (d *drawing) fold(f fold) *layout {
 	for _, b := range l.boxes {
 		d.describe(b)
 	}
-	l.tiers = groupBy(l.boxes, func(b *box) int { return b.tier })
+	l.tiers = group.By(l.boxes, func(b *box) int { return b.tier })
 	return l
 }
 
@@ -357,7 +358,7 @@ func (d *drawing) describe(b *box) {
 		b.label[i] = shorten(line, longestLine)
 	}
 	const mostTips = 8
-	findings := groupBy(marks, func(m mark) *health.Finding { return m.Finding })
+	findings := group.By(marks, func(m mark) *health.Finding { return m.Finding })
 	for _, same := range findings[:min(mostTips, len(findings))] {
 		b.tooltip = append(b.tooltip, same[0].Describe(d.name))
 	}
@@ -365,7 +366,7 @@ func (d *drawing) describe(b *box) {
 
 func (d *drawing) nameNodes(b *box) {
 	n := b.nodes[0]
-	b.devices = len(groupBy(b.nodes, deviceOf))
+	b.devices = len(group.By(b.nodes, deviceOf))
 	switch {
 	case b.devices > 1:
 		nouns := map[umad.NodeType]string{umad.NodeSwitch: "switches", umad.NodeRouter: "routers"}
@@ -390,7 +391,7 @@ func (d *drawing) nameNodes(b *box) {
 func (d *drawing) listNames(b *box) {
 	var names []string
 	unnamed := 0
-	for _, planes := range groupBy(b.nodes, deviceOf) {
+	for _, planes := range group.By(b.nodes, deviceOf) {
 		if n := planes[0]; nodename.IsFactory(d.name(n)) {
 			unnamed++
 		} else {
