@@ -113,6 +113,16 @@ func TestHungSwitchIsNotPlanesDown(t *testing.T) {
 	})
 }
 
+func TestHungHostIsStaleAndThenSilent(t *testing.T) {
+	simulate(t, sim.NDR(), func(r *rig) {
+		host := r.Node("host3")
+		r.start()
+		host.Hang()
+		r.expect(aPoll, samples{"poll_complete": 0, of("port_stale", host, "1"): 1})
+		r.expect(aSlowPoll, samples{of("findings", r.Node("leaf1"), "peer-silent", "2", "error"): 1, of("port_state", host, "1"): absent})
+	})
+}
+
 func TestBlindShowsNothingAsCurrent(t *testing.T) {
 	for name, blind := range map[string]func(*rig){
 		"link down":   func(r *rig) { r.Origin().Port(1).Cut() },
@@ -219,6 +229,8 @@ func TestSubnetManagers(t *testing.T) {
 		r.AddSM(second, mad.SMStandby, 7)
 		r.start()
 		r.expect(0, samples{of("sm_state", first, "1"): 3, of("sm_state", second, "3"): 2, of("sm_priority", second, "3"): 7})
+		r.AddSM(second, mad.SMMaster, 7) // which changes nothing in the topology
+		r.expect(aPoll, samples{of("sm_state", second, "3"): 3, of("findings", first, "several-master-sms", "1", "error"): 1})
 		r.StopSM()
 		r.expect(aPoll, samples{of("sm_state", first, "1"): absent, "findings no-master-sm error": 1, "up": 1})
 		r.MoveSM(second)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,6 +20,14 @@ type view struct {
 // reached reports whether anything but the local node is in sight.
 func (v *view) reached() bool {
 	return v.Fabric != nil && v.Fabric.Len() > 1 && !errors.Is(v.Fabric.Err(), discover.ErrLocalLinkDown)
+}
+
+// hasManagersOf reports whether both views have all subnet managers, in the same roles.
+func (v *view) hasManagersOf(other *view) bool {
+	return v.managersErr == nil && other.managersErr == nil && slices.EqualFunc(v.managers, other.managers, func(a, b health.Manager) bool {
+		a.Activity = b.Activity
+		return a == b
+	})
 }
 
 // scanErr says what the fabric lacks.
@@ -83,7 +92,7 @@ func (e *exporter) change(edit func(*state)) {
 	if moved || slow != old.slow {
 		next.physical = lazily(func(w *writer) { writePhysical(w, slow.evidence(v.Fabric)) })
 	}
-	if moved || slow != old.slow || v != old.view {
+	if moved || slow != old.slow || !v.hasManagersOf(old.view) {
 		next.findings = lazily(func(w *writer) { writeFindings(w, v, slow) })
 	}
 	e.state.Store(next)
