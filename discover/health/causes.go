@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/go-infiniband/ib/discover"
+	"github.com/go-infiniband/ib/internal/group"
+	"github.com/go-infiniband/ib/internal/nodename"
 )
 
 // A cause is a place at which one thing is wrong.
@@ -17,39 +19,44 @@ type cause struct {
 // fold moves each finding into an earlier one that explains it. found is in order,
 // so that a finding is never hidden in a less severe one.
 func fold(found []Finding, tiers *tiers) []Finding {
-	found = nameLostPlanes(found, tiers.fabric)
 	found = foldBy(found, lostPlaneCauses(found))
 	found = foldBy(found, placeCauses)
-	found = foldBy(found, rowCauses(found, tiers))
-	return foldBy(found, groupCauses(found, tiers.fabric))
+	found = foldBy(found, deviceCauses(found, tiers))
+	found = foldBy(found, plannedAdapterCauses(found))
+	found = foldBy(found, railCauses(found, tiers.fabric))
+	return foldBy(found, managerCauses(found))
 }
 
-// foldBy folds a finding if earlier ones have all of its causes.
-func foldBy(found []Finding, causesOf func(*Finding) []cause) (kept []Finding) {
-	owners := map[cause]int{}
+// foldBy folds a finding if earlier ones have all of its causes. It goes into the
+// one that has its first.
+func foldBy[C comparable](found []Finding, causesOf func(*Finding) []C) (kept []Finding) {
+	owners := map[C]int{} // the index in kept
+	isNew := func(c C) bool {
+		_, known := owners[c]
+		return !known
+	}
 	for _, f := range found {
 		causes := causesOf(&f)
-		owner, explained := len(kept), len(causes) > 0
-		for _, c := range causes {
-			_, known := owners[c]
-			explained = explained && known
-		}
-		if explained {
-			owner = owners[causes[0]]
-			also := f.Also
-			f.Also = nil
-			kept[owner].Also = append(append(kept[owner].Also, f), also...)
-			kept[owner].Diagnosis = cmp.Or(kept[owner].Diagnosis, f.Diagnosis)
-		} else {
-			kept = append(kept, f)
+		if len(causes) > 0 && !slices.ContainsFunc(causes, isNew) {
+			kept[owners[causes[0]]].absorb(f)
+			continue
 		}
 		for _, c := range causes {
-			if _, known := owners[c]; !known {
-				owners[c] = owner
+			if isNew(c) {
+				owners[c] = len(kept)
 			}
 		}
+		kept = append(kept, f)
 	}
 	return kept
+}
+
+// absorb adds other to Also, and with it what other has absorbed.
+func (f *Finding) absorb(other Finding) {
+	also := other.Also
+	other.Also = nil
+	f.Also = append(append(f.Also, other), also...)
+	f.Diagnosis = cmp.Or(f.Diagnosis, other.Diagnosis)
 }
 
 // familyOf joins the kinds that tell one fault of a cable in different ways.
@@ -73,9 +80,12 @@ func familyOf(k Kind) Kind {
 	return 0
 }
 
-// placeCauses returns the cables that a finding is about, or its chassis.
+// placeCauses returns the cables that a finding is about, its chassis, or its GUID.
 func placeCauses(f *Finding) (causes []cause) {
-	if f.Kind == TooHot || f.Kind == FanFault {
+	switch f.Kind {
+	case DuplicateGUID:
+		return []cause{{family: f.Kind, place: PortID{Node: f.GUID}}}
+	case TooHot, FanFault:
 		return []cause{{family: f.Kind, place: PortID{Node: boxOf(f.Node).GUID}}}
 	}
 	family := familyOf(f.Kind)
@@ -108,23 +118,34 @@ func lostPlaneOf(f *Finding) (c cause) {
 	if f.Node == nil || f.Plane == 0 || f.Kind != PlaneDown && f.Kind != PlaneUnreachable && f.Kind != LinkDown {
 		return c
 	}
-	members := f.Node.Chassis()
-	if p := cmp.Or(f.Port, firstEndpoint(f.Node)); f.Port != nil || !f.Node.IsSwitch() {
+	n := f.Node
+	if p := cmp.Or(f.Port, firstEndpoint(n)); f.Port != nil || !n.IsSwitch() {
 		if p == nil || farEnd(p) == nil {
 			return c
 		}
-		members = farEnd(p).Node.Chassis()
+		n = farEnd(p).Node
 	}
-	if members == nil || slices.ContainsFunc(members, func(n *discover.Node) bool { return n.Plane() == f.Plane }) {
+	if !lacksPlane(n, f.Plane) {
 		return c
 	}
-	return cause{family: PlaneDown, place: PortID{Node: members[0].GUID}, plane: f.Plane}
+	return cause{family: PlaneDown, place: PortID{Node: boxOf(n).GUID}, plane: f.Plane}
 }
 
-// nameLostPlanes adds a finding for each switch that lacks a plane on several cables,
-// ahead of those of the cables.
-func nameLostPlanes(found []Finding, f *discover.Fabric) []Finding {
-	var lost []Finding
+// lacksPlane reports whether n is one plane of a switch of which another is not there.
+func lacksPlane(n *discover.Node, plane uint8) bool {
+	if !n.IsSwitch() || n.Plane() == 0 || slices.ContainsFunc(membersOf(n), func(m *discover.Node) bool { return m.Plane() == plane }) {
+		return false
+	}
+	// A node without a chassis may have siblings that were not recognized. Its cables tell.
+	return n.Chassis() != nil || !slices.ContainsFunc(portsOf(n), func(p *discover.Port) bool {
+		return p.Peer != nil && slices.ContainsFunc(p.Peer.Siblings(), func(q *discover.Port) bool {
+			return q != nil && q.Peer != nil && q.Plane() == plane
+		})
+	})
+}
+
+// lostPlanes returns a finding for each switch that lacks a plane on several cables.
+func lostPlanes(found []Finding, f *discover.Fabric) (lost []Finding) {
 	cables := map[cause]int{}
 	for i := range found {
 		c := lostPlaneOf(&found[i])
@@ -138,36 +159,58 @@ func nameLostPlanes(found []Finding, f *discover.Fabric) []Finding {
 			})
 		}
 	}
-	return sortFindings(append(lost, found...))
+	return lost
+}
+
+// darkPlanes returns a finding for each plane that has no link, and that most hosts
+// say is down. Without a management ring, the graph alone cannot tell that.
+func darkPlanes(found []Finding, f *discover.Fabric) (dark []Finding) {
+	var down [256]int
+	var known [256]bool // to have a link, or to be down as a whole
+	for _, x := range found {
+		if x.Kind == LinkDown && x.Node.Planarized() {
+			down[x.Plane]++
+		} else if x.Kind == PlaneDown && x.Node == nil {
+			known[x.Plane] = true
+		}
+	}
+	hosts := 0
+	for a := range f.AggregatePorts() {
+		hosts++
+		for i, p := range a.Planes {
+			known[i+1] = known[i+1] || p != nil && p.Peer != nil
+		}
+	}
+	for plane, n := range down {
+		if plane > 0 && !known[plane] && n > 1 && 2*n > hosts {
+			dark = append(dark, Finding{Kind: PlaneDown, Plane: uint8(plane)})
+		}
+	}
+	return dark
 }
 
 // lostPlaneCauses finds the effects of a plane that is lost on a switch, or everywhere.
 func lostPlaneCauses(found []Finding) func(*Finding) []cause {
 	lost := map[cause]bool{}
-	var anyWhole []cause
+	lostIn := map[PortID][]cause{} // a lost plane of each switch, and at zero one of all
 	for i := range found {
-		switch f := &found[i]; {
-		case f.Kind != PlaneDown || f.Port != nil:
-		case f.Node == nil:
-			anyWhole = []cause{{family: PlaneDown, plane: f.Plane}}
-			lost[anyWhole[0]] = true
-		case f.Node.IsSwitch():
-			lost[lostPlaneOf(f)] = true
+		f := &found[i]
+		if f.Kind != PlaneDown || f.Port != nil || f.Node != nil && !f.Node.IsSwitch() {
+			continue
 		}
+		c := cmp.Or(lostPlaneOf(f), cause{family: PlaneDown, plane: f.Plane})
+		lost[c] = true
+		lostIn[c.place] = []cause{c}
 	}
 	return func(f *Finding) []cause {
 		whole := cause{family: PlaneDown, plane: f.Plane}
 		switch {
 		case lost[whole] && (f.Kind == PlaneDown || f.Kind == LinkDown):
 			return []cause{whole}
-		case f.Kind == RingBroken && anyWhole != nil:
-			return anyWhole
+		case f.Kind == RingBroken && lostIn[whole.place] != nil:
+			return lostIn[whole.place]
 		case f.Kind == RingBroken:
-			for c := range lost {
-				if c.place.Node == boxOf(f.Node).GUID {
-					return []cause{c}
-				}
-			}
+			return lostIn[PortID{Node: boxOf(f.Node).GUID}]
 		case lost[lostPlaneOf(f)]:
 			return []cause{lostPlaneOf(f)}
 		}
@@ -175,78 +218,68 @@ func lostPlaneCauses(found []Finding) func(*Finding) []cause {
 	}
 }
 
-// rowCauses finds what most switches of a row have at the same port number, as they do
-// when one switch above or below them has died or hung. Two leaves are too few to tell
-// that from two hosts.
-func rowCauses(found []Finding, tiers *tiers) func(*Finding) []cause {
-	rows := map[*discover.Node]*row{}
-	for i, r := range tiers.rows {
-		for _, box := range r.boxes {
-			rows[box] = &tiers.rows[i]
+// plannedAdapterCauses finds the hosts that lack an adapter because the plan has it
+// on a switch that is missing.
+func plannedAdapterCauses(found []Finding) func(*Finding) []string {
+	lostWith := map[string][]string{} // the switch, by host
+	for _, f := range found {
+		for _, behind := range f.Also {
+			if host, _ := nodename.Host(behind.Planned); behind.Kind == NodeMissing && host != "" {
+				lostWith[nameKey(host)] = []string{f.Planned}
+			}
 		}
 	}
-	causeOf := func(f *Finding) (c cause, r *row) {
-		if f.Node == nil || rows[boxOf(f.Node)] == nil {
-			return c, nil
-		}
-		r = rows[boxOf(f.Node)]
-		c = cause{family: f.Kind, place: PortID{Node: r.boxes[0].GUID}}
+	return func(f *Finding) []string {
 		switch {
-		case f.Kind == UplinksMissing:
-			c.place.Number = uint8(f.Have)
-		case (f.Kind == PeerSilent || f.Kind == LinkDown) && f.Port != nil:
-			c.place.Number = plugOf(f.Port).Number
-		default:
-			return c, nil
+		case f.Kind == NodeMissing && len(f.Also) > 0:
+			return []string{f.Planned}
+		case f.Kind == AdaptersMissing:
+			return lostWith[nameKey(f.Node.HostName())]
 		}
-		return c, r
-	}
-	switches := map[cause]int{}
-	for i := range found {
-		if c, r := causeOf(&found[i]); r != nil {
-			switches[c]++
-		}
-	}
-	return func(f *Finding) []cause {
-		c, r := causeOf(f)
-		if n := switches[c]; r == nil || 2*n <= len(r.boxes) || n < 2 || n < 3 && r.level == 1 {
-			return nil
-		}
-		c.place.Number = 0 // a switch may have several cables to each of the row
-		return []cause{c}
+		return nil
 	}
 }
 
-// groupCauses finds the leaves on which most hosts lack an adapter, as they do when
-// the leaf of one rail has died.
-func groupCauses(found []Finding, f *discover.Fabric) func(*Finding) []cause {
-	short := map[*discover.Node]bool{}
+// railCauses finds the leaves on which most hosts lack the same adapter, as they do
+// when the leaf of one rail has died.
+func railCauses(found []Finding, f *discover.Fabric) func(*Finding) []*discover.Node {
+	lack := map[*discover.Node]string{}
 	for _, finding := range found {
 		if finding.Kind == AdaptersMissing {
-			short[finding.Node] = true
+			lack[finding.Node] = finding.Detail
 		}
 	}
-	causes := map[*discover.Node][]cause{}
+	first := map[*discover.Node][]*discover.Node{} // of the hosts that lack the same
 	for _, g := range f.Groups() {
-		var named, hit []*discover.Node
+		var named []*discover.Node
 		for _, m := range g.Machines {
 			if m.Name != "" {
 				named = append(named, m.Adapters[0])
 			}
-			if short[m.Adapters[0]] {
-				hit = append(hit, m.Adapters[0])
-			}
 		}
-		for _, n := range hit {
-			if 2*len(hit) > len(named) {
-				causes[n] = []cause{{family: AdaptersMissing, place: PortID{Node: hit[0].GUID}}}
+		for _, same := range group.By(named, func(n *discover.Node) string { return lack[n] }) {
+			for _, n := range same {
+				if lack[n] != "" && 2*len(same) > len(named) {
+					first[n] = same[:1]
+				}
 			}
 		}
 	}
-	return func(f *Finding) []cause {
+	return func(f *Finding) []*discover.Node {
 		if f.Kind != AdaptersMissing {
 			return nil
 		}
-		return causes[f.Node]
+		return first[f.Node]
+	}
+}
+
+// managerCauses finds the ports that wait for a subnet manager where there is none.
+func managerCauses(found []Finding) func(*Finding) []Kind {
+	none := slices.ContainsFunc(found, func(f Finding) bool { return f.Kind == NoMasterSM })
+	return func(f *Finding) []Kind {
+		if none && (f.Kind == NoMasterSM || f.Kind == PortNotActive) {
+			return []Kind{NoMasterSM}
+		}
+		return nil
 	}
 }

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/go-infiniband/ib/internal/group"
+	"github.com/go-infiniband/ib/internal/text"
 	"github.com/go-infiniband/ib/mad/mlx"
 )
 
@@ -54,11 +54,8 @@ func judgeFirmware(readings []ChassisReading) (found []Finding) {
 			return cmp.Or(cmp.Compare(len(b.Nodes), len(a.Nodes)), newestFirst(a.Version, b.Version))
 		})
 		f.Node = f.Firmware[1].Nodes[0]
-		var parts []string
-		for _, version := range f.Firmware {
-			parts = append(parts, fmt.Sprintf("%v on %s", version.Version, plural(len(version.Nodes), "node")))
-		}
-		f.Detail = fmt.Sprintf("runs %v; PSID %v has %s", f.Firmware[1].Version, f.Firmware[0].PSID, strings.Join(parts, ", "))
+		versions := text.List(f.Firmware, func(v Firmware) string { return fmt.Sprintf("%v on %s", v.Version, plural(len(v.Nodes), "node")) })
+		f.Detail = fmt.Sprintf("runs %v; PSID %v has %s", f.Firmware[1].Version, f.Firmware[0].PSID, versions)
 		found = append(found, f)
 	}
 	return found

@@ -99,6 +99,10 @@ func (f Finding) also() string {
 			parts = append(parts, text.List(planes[1:], func(plane uint8) string { return fmt.Sprint("plane ", plane) }))
 		case len(same) == 1 && f.Peer != nil && same[0].Node == f.Peer.Node:
 			parts = append(parts, "the peer")
+		case lostCables(&f) != nil && f.otherSwitches(same) == 1:
+			parts = append(parts, "the same on 1 more switch")
+		case lostCables(&f) != nil && f.otherSwitches(same) > 1:
+			parts = append(parts, fmt.Sprintf("the same on %d more switches", f.otherSwitches(same)))
 		default:
 			parts = append(parts, fmt.Sprintf("%d more", len(same)))
 		}
@@ -107,6 +111,18 @@ func (f Finding) also() string {
 		return says
 	}
 	return says + " [with " + strings.Join(parts, ", ") + "]"
+}
+
+// otherSwitches counts the switches of some findings, apart from that of f.
+func (f Finding) otherSwitches(found []Finding) int {
+	boxes := map[*discover.Node]bool{}
+	for _, other := range found {
+		if other.Node.IsSwitch() {
+			boxes[boxOf(other.Node)] = true
+		}
+	}
+	delete(boxes, boxOf(f.Node))
+	return len(boxes)
 }
 
 func plural(n int, noun string) string {
@@ -123,6 +139,8 @@ func (f Finding) fault(others, lids string) string {
 		lids = "LID " + lids
 	}
 	switch k := f.Kind; {
+	case k == AdaptersMissing:
+		return f.Detail + after("; look at ", others)
 	case f.Detail != "" && others != "":
 		return f.Detail + " " + others
 	case f.Detail != "":
@@ -179,8 +197,6 @@ func (f Finding) fault(others, lids string) string {
 		return fmt.Sprintf("runs at %v, and the links beside it at %v", f.Rate, f.Best)
 	case k == UplinksMissing:
 		return fmt.Sprintf("has %s, and its peers have %d", plural(f.Have, "uplink"), f.Want) + after("; look at ", others)
-	case k == AdaptersMissing:
-		return fmt.Sprintf("its host has %s, and hosts with like names have %d", plural(f.Have, "adapter"), f.Want) + after("; look at ", others)
 	case k == RingBroken:
 		return "the management ring is down here" + after(" and at ", others)
 	case k == LoopbackCable:

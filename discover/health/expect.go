@@ -114,8 +114,9 @@ func judgePlan(f *discover.Fabric, plan *Plan, labels map[PortID]string) ([]Find
 		wiring: wiringOf(f, plan.Names), plan: plan, reasons: map[string]int{},
 		claimed: map[socket]*plannedCable{}, named: map[*discover.Node]bool{}, excused: map[*discover.Node]bool{},
 	}
-	if errors.Is(f.Err(), discover.ErrLocalLinkDown) {
-		c.miss(nil, nil, "the plan", discover.ErrLocalLinkDown)
+	if f.Stopped != nil {
+		// A part of the links does not tell which ports are the planes of one cable.
+		c.miss(nil, nil, "the plan", f.Stopped)
 		return nil, c.Coverage
 	}
 	if plan.Fabric != nil {

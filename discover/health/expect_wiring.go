@@ -27,7 +27,7 @@ func wiringOf(f *discover.Fabric, names map[umad.GUID]string) wiring {
 		if members := n.Chassis(); members != nil {
 			w.units[n] = members
 		}
-		if system, unit := nodename.Switch(n.Description); strings.HasPrefix(unit, "U") {
+		if system := systemOf(n); system != "" {
 			systems[system] = append(systems[system], n)
 		}
 	}
@@ -117,7 +117,17 @@ func (w wiring) lead(s, want socket) *discover.Port {
 // isInner reports whether p's link is part of a switch: its ring, or its SHARP engine.
 func (w wiring) isInner(p *discover.Port) bool {
 	a, b := p.Node, p.Peer.Node
-	return a.IsAggregation() || b.IsAggregation() || a != b && w.device(a) == w.device(b)
+	oneSwitch := w.device(a) == w.device(b) || systemOf(a) != "" && systemOf(a) == systemOf(b) && a.Description != b.Description
+	return a.IsAggregation() || b.IsAggregation() || a != b && oneSwitch
+}
+
+// systemOf returns "leaf0" for a node described as "MF0;leaf0:Q3400_RA/U2", and nothing
+// for a director's blade or any other node.
+func systemOf(n *discover.Node) string {
+	if system, unit := nodename.Switch(n.Description); strings.HasPrefix(unit, "U") {
+		return system
+	}
+	return ""
 }
 
 // eachCable calls visit with one plane of each cable that is not inside a switch.

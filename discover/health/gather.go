@@ -93,7 +93,7 @@ func (e *Evidence) readRegisters(ctx context.Context, s *Sweeper, opts *CheckOpt
 func (e *Evidence) adopt(stated map[PortID]uint8) {
 	differs := func(r LinkReading) bool {
 		plane, ok := stated[r.ID()]
-		return ok && r.Port != nil && r.Port.Peer != nil && plane != r.Port.Plane()
+		return ok && r.Port != nil && plane != r.Port.Plane() && (r.Port.Peer != nil || r.Node.Plane() == 0 && !r.IsIdle())
 	}
 	if !slices.ContainsFunc(e.Links, differs) {
 		return

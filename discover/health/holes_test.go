@@ -50,7 +50,7 @@ func TestHolesThatAreFaults(t *testing.T) {
 			found, err := check(t.Context(), smp.New(pp), f, nil)
 			want := test.want[:1:1]
 			if len(test.want) > 1 {
-				want = []string{test.want[0] + " [with 1 more]"}
+				want = []string{test.want[0] + " [with the same on 1 more switch]"}
 			}
 			if diff := cmp.Diff([][]string{want, test.want}, [][]string{describe(found), describe(health.Inspect(f))}); diff != "" {
 				t.Errorf("-want +got:\n%s", diff)

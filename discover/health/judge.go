@@ -17,6 +17,8 @@ var (
 	errNoPlan   = errors.New("no plan was given")
 	errNoPlanes = errors.New("the fabric has none")
 	errNotHeld  = errors.New("the fabric's source does not hold them")
+	errNoLIDs   = errors.New("no port has a LID")
+	errNoneSet  = errors.New("no link has been set up by a subnet manager")
 	errBehind   = errors.New("they may be in the part of the fabric that was not seen")
 )
 
@@ -36,6 +38,8 @@ func (e *Evidence) Judge(opts *CheckOptions) *Report {
 		}
 		r.Outcomes = append(r.Outcomes, o)
 	}
+	// These stand ahead of the findings that they explain.
+	r.Findings = slices.Concat(darkPlanes(r.Findings, e.Fabric), lostPlanes(r.Findings, e.Fabric), r.Findings)
 	r.Findings = slices.DeleteFunc(sortFindings(r.Findings), func(f Finding) bool {
 		o, silenced := &r.Outcomes[f.Kind.Topic()-TopicLinks], slices.Contains(opts.Silence, f.Kind)
 		if silenced {
@@ -74,6 +78,10 @@ func (e *Evidence) judge(o *Outcome, opts *CheckOptions) []Finding {
 		return unchecked(errNoPlanes)
 	case t == TopicSettings && !anyPort(f, hasPortInfo):
 		return unchecked(errNotHeld)
+	case t == TopicSettings && !anyPort(f, func(p *discover.Port) bool { return p.Peer != nil && isConfigured(p) }):
+		return unchecked(errNoneSet)
+	case t == TopicRoutes && len(e.Tables) > 0 && !anyPort(f, hasLID):
+		return unchecked(errNoLIDs)
 	case t == TopicPlan && opts.Expect == nil:
 		return unchecked(errNoPlan)
 	case t == TopicPlan:
@@ -101,8 +109,8 @@ func graphLimits(f *discover.Fabric, t Topic) (c Coverage) {
 	switch {
 	case t == TopicLinks && !anyPort(f, hasPortInfo):
 		c.pass("states and supported rates", errNotHeld)
-	case t == TopicAddresses && !anyPort(f, func(p *discover.Port) bool { return p.LID() != 0 }):
-		c.pass("LIDs", errNotHeld)
+	case t == TopicAddresses && !anyPort(f, hasLID):
+		c.pass("LIDs", errNoLIDs)
 	case t == TopicCabling && lacksUnknownPart(f):
 		c.pass("missing uplinks and adapters", errBehind)
 	case t == TopicCabling && len(unsurePlanes(f)) > 0:
@@ -110,6 +118,8 @@ func graphLimits(f *discover.Fabric, t Topic) (c Coverage) {
 	}
 	return c
 }
+
+func hasLID(p *discover.Port) bool { return p.LID() != 0 }
 
 func anyPort(f *discover.Fabric, is func(*discover.Port) bool) bool {
 	for p := range f.Ports() {

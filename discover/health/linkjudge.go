@@ -112,9 +112,13 @@ func whyDown(l *mlx.Link) (why string) {
 }
 
 func joinAlarms(alarms []mlx.Alarm) string {
-	parts := make([]string, len(alarms))
-	for i, a := range alarms {
-		parts[i] = a.String()
+	const most = 3 // a module has several for each of its lanes
+	var parts []string
+	for _, a := range alarms[:min(most, len(alarms))] {
+		parts = append(parts, a.String())
+	}
+	if len(alarms) > most {
+		parts = append(parts, fmt.Sprintf("and %d more", len(alarms)-most))
 	}
 	return strings.Join(parts, "; ")
 }

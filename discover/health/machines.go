@@ -2,12 +2,14 @@ package health
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/internal/group"
+	"github.com/go-infiniband/ib/internal/text"
 )
 
 // missingAdapters compares each host with those whose names differ only in digits.
@@ -23,10 +25,12 @@ func missingAdapters(f *discover.Fabric) []Finding {
 		for _, m := range peers {
 			adapters.add(linksOf(m))
 		}
+		usual := usualAdapters(peers, adapters.want())
 		for _, m := range peers {
 			// A host with one link beside hosts with many has another job.
 			if have, want := linksOf(m), adapters.want(); len(peers) > 2 && adapters.isShort(have) && (have > 1 || want == 2) {
-				short[m] = Finding{Kind: AdaptersMissing, Node: m.Adapters[0], Have: have, Want: want}
+				short[m] = Finding{Kind: AdaptersMissing, Node: m.Adapters[0], Have: have, Want: want, Detail: fmt.Sprintf(
+					"its host has %s, and hosts with like names have %d%s", plural(have, "adapter"), want, after("; it lacks ", lacking(m, usual)))}
 			}
 		}
 	}
@@ -44,6 +48,27 @@ func missingAdapters(f *discover.Fabric) []Finding {
 		}
 	}
 	return found
+}
+
+// usualAdapters returns the names that most of the hosts with all their links have, in order.
+func usualAdapters(peers []*discover.Machine, links int) []string {
+	hosts, whole := map[string]int{}, 0
+	for _, m := range peers {
+		if linksOf(m) == links {
+			whole++
+			for _, n := range m.Adapters {
+				hosts[n.AdapterName()]++
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(hosts)), func(name string) bool { return name == "" || 2*hosts[name] <= whole })
+}
+
+// lacking lists the names that none of a host's adapters has.
+func lacking(m *discover.Machine, names []string) string {
+	return text.List(slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		return slices.ContainsFunc(m.Adapters, func(n *discover.Node) bool { return n.AdapterName() == name })
+	}), strings.Clone)
 }
 
 func stemOf(m *discover.Machine) string {

@@ -38,8 +38,8 @@ func (c *census) want() (want int) {
 }
 
 // isShort reports whether a number is too low. Several peers with half as many or
-// fewer are taken to be built so.
+// fewer are taken to be built so, unless they are a few among many and lack just one.
 func (c *census) isShort(have int) bool {
-	want := c.want()
-	return have < want && (2*have > want || c.peers[have] == 1)
+	want, alike := c.want(), c.peers[have]
+	return have < want && (2*have > want || alike == 1 || have == want-1 && 5*alike < c.total)
 }

@@ -183,24 +183,24 @@ func TestEachBreakOfSymmetryIsOneFinding(t *testing.T) {
 			"uplinks-missing: leaf1/U1: has 2 uplinks, and its peers have 3; look at its port 2; and spine0/U1 port 2" + why + " [with 8 link-down]",
 		}},
 		"a dead spine": {wide, func(f *sim.Fabric) { f.Node("spine1").Kill() }, []string{
-			"link-down: leaf0 port 4: the link is down: No signal arrives. (code 57); the cause: lost lane alignment [with 3 more]",
+			"link-down: leaf0 port 4: the link is down: No signal arrives. (code 57); the cause: lost lane alignment [with the same on 3 more switches]",
 		}},
 		"a hung spine": {wide, func(f *sim.Fabric) { f.Node("spine1").Hang() }, []string{
-			"peer-silent: leaf0 port 4: the link is up, but the node behind it has hung or needs an M_Key [with 3 more]",
+			"peer-silent: leaf0 port 4: the link is up, but the node behind it has hung or needs an M_Key [with the same on 3 more switches]",
 		}},
 		"a dead spine of one pod": {pods, func(f *sim.Fabric) { f.Node("spine4").Kill() }, []string{
-			"uplinks-missing: leaf3: has 2 uplinks, and its peers have 3; look at its port 3; the firmware says: No signal arrives. (code 57) [with 3 link-down, 2 more]",
+			"uplinks-missing: leaf3: has 2 uplinks, and its peers have 3; look at its port 3; the firmware says: No signal arrives. (code 57) [with 3 link-down, the same on 2 more switches]",
 			"link-down: core1 port 2: the link is down: No signal arrives. (code 57); the cause: lost lane alignment",
 		}},
 		"swapped adapters": {rails, func(f *sim.Fabric) { swap(f.Node("host3 mlx5_1").Port(1), f.Node("host3 mlx5_2").Port(1)) }, []string{
 			"off-rail: host3 mlx5_1 port 1, peer leaf2 port 4: mlx5_1 is on the rail of mlx5_2, and mlx5_2 is on the rail of mlx5_1, at leaf1 port 4",
 		}},
 		"an adapter": {rails, func(f *sim.Fabric) { f.Node("host3 mlx5_2").Kill() }, []string{
-			"adapters-missing: host3: its host has 3 adapters, and hosts with like names have 4; look at leaf2 port 4; the firmware says: No signal arrives. (code 57) [with 1 link-down]",
+			"adapters-missing: host3: its host has 3 adapters, and hosts with like names have 4; it lacks mlx5_2; look at leaf2 port 4; the firmware says: No signal arrives. (code 57) [with 1 link-down]",
 		}},
 		"a dead rail": {sim.FatTree{Leaves: 8, Rails: 4, Spines: 2, HostsPerLeaf: 3}, func(f *sim.Fabric) { f.Node("leaf6").Kill() }, []string{
-			"adapters-missing: host3: its host has 3 adapters, and hosts with like names have 4 [with 2 more]",
-			"link-down: spine0 port 7: the link is down: No signal arrives. (code 57); the cause: lost lane alignment [with 1 more]",
+			"adapters-missing: host3: its host has 3 adapters, and hosts with like names have 4; it lacks mlx5_2 [with 2 more]",
+			"link-down: spine0 port 7: the link is down: No signal arrives. (code 57); the cause: lost lane alignment [with the same on 1 more switch]",
 		}},
 		"an adapter without its name": {rails, func(f *sim.Fabric) {
 			f.Node("host3 mlx5_2").SetDescription("MT4129 ConnectX7   Mellanox Technologies")

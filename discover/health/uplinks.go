@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/go-infiniband/ib/discover"
@@ -26,32 +27,42 @@ type row struct {
 func newTiers(f *discover.Fabric) *tiers {
 	t := &tiers{fabric: f, level: map[*discover.Node]int{}}
 	groups := f.Groups()
+	// A plane of a leaf looks like a spine if it has lost its hosts, so the lowest counts.
 	for _, g := range groups {
 		for _, n := range g.Switches {
-			t.level[n] = g.Level
+			t.setLevel(n, min(g.Level, cmp.Or(t.level[n], g.Level)))
 		}
 	}
+	placed := map[*discover.Node]bool{}
 	type place struct {
 		parent *discover.Group
 		level  int
 	}
 	for _, siblings := range group.By(groups, func(g *discover.Group) place { return place{g.Parent, g.Level} }) {
-		var switches []*discover.Node
-		for _, g := range siblings {
-			switches = append(switches, g.Switches...)
-		}
 		r := row{level: siblings[0].Level, top: siblings[0]}
 		for r.top.Parent != nil {
 			r.top = r.top.Parent
 		}
-		for _, members := range group.By(switches, boxOf) {
-			r.boxes = append(r.boxes, boxOf(members[0]))
+		for _, g := range siblings {
+			for _, n := range g.Switches {
+				if box := boxOf(n); t.level[box] == g.Level && !placed[box] {
+					placed[box] = true
+					r.boxes = append(r.boxes, box)
+				}
+			}
 		}
 		r.boxes = t.liftHubs(r)
 		t.rows = append(t.rows, r)
 	}
 	t.addLoneSpines()
 	return t
+}
+
+// setLevel puts all planes of a switch on a level.
+func (t *tiers) setLevel(n *discover.Node, level int) {
+	for _, member := range membersOf(n) {
+		t.level[member] = level
+	}
 }
 
 // addLoneSpines finds the spines that are in no group because they serve the leaves
@@ -64,9 +75,7 @@ func (t *tiers) addLoneSpines() {
 			continue
 		}
 		r.boxes = append(r.boxes, boxOf(n))
-		for _, member := range membersOf(boxOf(n)) {
-			t.level[member] = 2
-		}
+		t.setLevel(n, 2)
 	}
 	t.rows = append(t.rows, r)
 }
@@ -89,9 +98,7 @@ func (t *tiers) liftHubs(r row) []*discover.Node {
 		if 2*len(neighbors) <= len(inRow) {
 			return false
 		}
-		for _, n := range membersOf(box) {
-			t.level[n]++
-		}
+		t.setLevel(box, r.level+1)
 		return true
 	})
 }
@@ -116,8 +123,8 @@ func portsOf(box *discover.Node) (ports []*discover.Port) {
 }
 
 func (t *tiers) isUplink(p *discover.Port) bool {
-	level := t.level[p.Node]
-	return level > 0 && p.Peer != nil && t.level[p.Peer.Node] > level
+	level, isManagement := t.level[p.Node], p.Node.Plane() != 0 && p.Plane() == 0
+	return level > 0 && p.Peer != nil && !isManagement && t.level[p.Peer.Node] > level
 }
 
 // A cabling is the cables of one switch, with one port for each.

@@ -19,7 +19,7 @@ type options struct {
 
 func parse(app *cli.App) (*options, error) {
 	o, f := new(options), app.Flags
-	f.BoolVarP(&o.all, "all", "a", false, "show every finding, and those that were folded into it")
+	f.BoolVarP(&o.all, "all", "a", false, "show every finding, those that were folded into it, and all that was not checked")
 	f.StringVar(&o.file, "load-cache", "", "judge the fabric saved in `file`, or an ibdiagnet2.db_csv, instead of scanning")
 	expect := f.String("expect", "", "compare the cables with `file`: a saved fabric, or a cabling plan")
 	since := f.String("since", "", "compare the counters with `file`, the --json of an earlier run, instead of reading twice")

@@ -168,6 +168,22 @@ func TestABadFabricFitsIn80Lines(t *testing.T) {
 	}
 }
 
+func TestRowsThatAreNotJudgedKeepTheSummaryShort(t *testing.T) {
+	plan := "A-Node,A-Port,Z-Node,Z-Port,Protocol\n" + strings.Repeat("host0,1,leaf0,1,ib\nhost0,eth0,tor,1,ethernet\n", 500)
+	line := "ibhealth --sim ndr --skip-counters --expect " + write(t, plan+"# host1,1,leaf0,2,ib\n")
+	for text := range strings.Lines(clitest.Run(t, run, line).Stdout) {
+		if len(text) > 200 {
+			t.Errorf("%d bytes: %.200s", len(text), text)
+		}
+	}
+	all := clitest.Run(t, run, line+" --all").Stdout
+	for _, want := range []string{", 501, ", "\n  line 1002 of the plan: the row is commented out\n", "\n  cables between switches: "} {
+		if !strings.Contains(all, want) {
+			t.Errorf("--all lacks %q:\n%s", want, all)
+		}
+	}
+}
+
 func TestLocalLinkDown(t *testing.T) {
 	fab, _ := sim.Open(t, sim.NDR())
 	fab.Origin().Port(1).Cut()
@@ -202,7 +218,7 @@ func TestOpenSMRoutesAreHealthy(t *testing.T) {
 		f.Console(t, `Unlink "leaf1"[1]`)
 		f.Console(t, `ReLink "leaf1"[1]`)
 		got = clitest.Run(t, run, line)
-		if !strings.Contains(got.Stdout, "no-master-sm") || !strings.Contains(got.Stdout, `port-not-active: "h2"`) {
+		if !strings.Contains(got.Stdout, "no-master-sm: no subnet manager answers [with 1 port-not-active]") {
 			t.Errorf("opensm %s, stopped: %+v", flags, got)
 		}
 	}

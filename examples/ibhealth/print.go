@@ -46,6 +46,11 @@ func (p *printer) name(n *discover.Node) string {
 func (p *printer) print(w io.Writer) {
 	for _, o := range p.Outcomes {
 		fmt.Fprintf(w, "%-10v %s\n", o.Topic, p.outcome(o))
+		if missed := slices.Concat(o.Holes, o.Unchecked); p.all && len(missed) > 1 {
+			for _, h := range missed {
+				fmt.Fprintf(w, "  %s: %v\n", p.what(h), h.Err)
+			}
+		}
 	}
 	p.printFindings(w)
 
@@ -110,18 +115,32 @@ func (p *printer) missed(holes []discover.Hole) string {
 			alike++
 		}
 	}
-	line := first.What
-	if first.Node != nil {
-		line += " of " + p.name(first.Node)
-	}
+	line := p.what(first)
 	if alike > 0 {
 		line += fmt.Sprintf(" and %d more", alike)
 	}
 	line += ": " + first.Err.Error()
 	if others := len(holes) - 1 - alike; others > 0 {
-		line += fmt.Sprintf("; --json lists %d more", others)
+		line += fmt.Sprintf("; --all lists %d more", others)
 	}
 	return line
+}
+
+// what names a thing that was not checked. Without --all, it leaves out the middle
+// of a long list of a plan's lines.
+func (p *printer) what(h discover.Hole) string {
+	const mostItems = 8
+	what := h.What
+	if items := strings.Split(what, ", "); !p.all && len(items) > mostItems {
+		what = strings.Join(items[:mostItems-1], ", ") + ", ..., " + items[len(items)-1]
+	}
+	if h.Node != nil {
+		what += " of " + p.name(h.Node)
+	}
+	if h.Port != nil && h.Port.Number != 0 && p.all {
+		what += fmt.Sprint(" port ", h.Port.Number)
+	}
+	return what
 }
 
 func (p *printer) managers() (line string) {
