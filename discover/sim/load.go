@@ -28,6 +28,8 @@ func (f *Fabric) load(source *discover.Fabric) madeNodes {
 		p.peer, q.peer = q, p
 		p.ring = a.Node.Plane() != 0 && b.Node.Plane() != 0 && a.Plane() == 0
 		q.ring = p.ring
+		p.agreeOnLanes(a, q)
+		q.agreeOnLanes(b, p)
 	}
 	for _, d := range source.Duplicates {
 		if original := source.Node(d.GUID); original != nil && d.Behind != nil && d.Number != 0 && d.Number <= original.Info.NumPorts {
@@ -175,6 +177,14 @@ func (p *Port) loadLink(from *discover.Port, best speed.Rate) {
 	}
 	if from.Known.Has(discover.KnownVLCap) {
 		p.info.VLCap, p.info.OperationalVLs = from.Info.VLCap, min(from.Info.VLCap, p.info.OperationalVLs)
+	}
+}
+
+// agreeOnLanes gives p no more virtual lanes than its peer has, as a subnet manager
+// does, unless the topology says how many it has.
+func (p *Port) agreeOnLanes(from *discover.Port, peer *Port) {
+	if !from.Known.Has(discover.KnownPortInfo) && peer.info.OperationalVLs != 0 {
+		p.info.OperationalVLs = min(p.info.OperationalVLs, peer.info.OperationalVLs)
 	}
 }
 
