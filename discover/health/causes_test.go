@@ -12,6 +12,7 @@ import (
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/discover/health"
 	"github.com/go-infiniband/ib/discover/sim"
+	"github.com/go-infiniband/ib/mad"
 	"github.com/go-infiniband/ib/smp"
 	"github.com/go-infiniband/ib/umad"
 )
@@ -39,11 +40,20 @@ func kill(names ...string) func(*sim.Fabric) {
 	}
 }
 
+func cutPlane(plane uint8, hosts ...int) func(*sim.Fabric) {
+	return func(f *sim.Fabric) {
+		for _, host := range hosts {
+			f.Node(fmt.Sprint("host", host)).Port(plane).Cut()
+		}
+	}
+}
+
 func TestEachCauseIsOneFindingAndNoMore(t *testing.T) {
 	flat := sim.FatTree{Leaves: 4, Spines: 4, HostsPerLeaf: 4}
 	rails := sim.FatTree{Leaves: 8, Rails: 4, Spines: 2, HostsPerLeaf: 4}
 	pods := sim.FatTree{Pods: 3, Leaves: 4, Spines: 3, Cores: 3, HostsPerLeaf: 1}
 	two := sim.FatTree{Leaves: 3, Spines: 2, HostsPerLeaf: 2, Planes: 2}
+	four := sim.FatTree{Leaves: 3, Spines: 2, HostsPerLeaf: 1, Planes: 4, Ring: true, SpinePorts: 4}
 	prisms := sim.FatTree{Leaves: 3, Spines: 2, HostsPerLeaf: 2, Planes: 2, PrismLeaves: 3, PrismSpines: 2}
 	// This gives each leaf of flat two cables to spine0, and two to spine2.
 	double := func(f *sim.Fabric) {
@@ -83,13 +93,24 @@ func TestEachCauseIsOneFindingAndNoMore(t *testing.T) {
 		"a spine of prisms with a plan": {prisms, kill("spine1"), true, "node-missing+6"},
 		"one of a leaf's two planes":    {two, kill("leaf1/U2"), false, "plane-down+8"},
 		"one of two planes":             {two, func(f *sim.Fabric) { f.KillPlane(2) }, false, "plane-down+7"},
-		"a plane of a few hosts": {two, func(f *sim.Fabric) {
-			f.Node("host2").Port(2).Cut()
-			f.Node("host3").Port(2).Cut()
-		}, false, "plane-down+2 plane-down+2"},
-		"a plane of a leaf's only host": {sim.FatTree{Leaves: 3, Spines: 2, HostsPerLeaf: 1, Planes: 4, Ring: true, SpinePorts: 4}, func(f *sim.Fabric) {
-			f.Node("host1").Port(4).Cut()
-		}, false, "plane-down+2"},
+		"a plane of a leaf's hosts":     {two, cutPlane(2, 2, 3), false, "plane-down+2 plane-down+2"},
+		"the first spine":               {flat, kill("spine0"), false, "link-down+3"},
+		"last hosts of a few leaves": {sim.FatTree{Leaves: 6, Spines: 2, HostsPerLeaf: 2}, kill("host1", "host3", "host5"), false,
+			"link-down+0 link-down+0 link-down+0"},
+		"a spine of a pod, from below and above": {sim.FatTree{Pods: 3, Leaves: 3, Spines: 2, Cores: 6, HostsPerLeaf: 1}, kill("spine3"), false,
+			"link-down+2 link-down+2"},
+		"a plane that only the local host and another lack": {two, cutPlane(2, 0, 3), false, "plane-down+1 link-down+0"},
+		"a plane of most hosts":                             {two, cutPlane(2, 1, 2, 4, 5), false, "plane-down+2 plane-down+2 plane-down+2 plane-down+2"},
+		"an uplink of a leaf with a plane that has no hosts": {four, func(f *sim.Fabric) {
+			cutPlane(4, 1)(f)
+			onPlanes(f, "leaf1", 2, (*sim.Port).Cut)
+		}, false, "plane-down+2 uplinks-missing+8"},
+		"ports in Init beside a manager": {flat, func(f *sim.Fabric) {
+			for _, host := range []string{"host1", "host2"} {
+				f.Node(host).Port(1).Edit(func(i *mad.PortInfo) { i.NeighborMTU = mad.MTU256 })
+				f.Node(host).Port(1).SetState(umad.StateInit)
+			}
+		}, false, "port-not-active+0 port-not-active+0"},
 		"one GUID twice": {flat, func(f *sim.Fabric) { f.Node("spine1").SetGUID(f.Node("spine2").GUID()) }, false, "duplicate-guid+3"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -99,7 +120,9 @@ func TestEachCauseIsOneFindingAndNoMore(t *testing.T) {
 				opts.Expect = &health.Plan{Fabric: fab.Topology()}
 			}
 			test.inject(fab)
-			fab.Reroute()
+			if !strings.Contains(test.want, "port-not-active") { // a sweep would make them active
+				fab.Reroute()
+			}
 			if found := judge(t, pp, opts).Findings; tally(found) != test.want {
 				t.Errorf("%s, want %s:\n%s", tally(found), test.want, strings.Join(describe(found), "\n"))
 			}
@@ -172,5 +195,18 @@ func TestARingIsNoUnexpectedCableWhereItsPlanesAreNotKnown(t *testing.T) {
 	fab.Reroute()
 	if kinds := countKinds(judge(t, pp, opts).Findings); len(kinds) != 1 || kinds[health.PeerSilent] == 0 {
 		t.Errorf("%v", kinds)
+	}
+}
+
+func TestALinkToASiblingThatGivesNoPortsIsNoUplink(t *testing.T) {
+	tree := sim.XDR()
+	tree.SpinePorts = 4
+	fab, pp := sim.Open(t, tree)
+	for _, link := range []*sim.Port{fab.Node("spine0/U1").Port(4), fab.Node("spine1/U1").Port(4)} {
+		link.Cut()
+	}
+	fab.Inject(sim.Rule{Node: fab.Node("leaf1/U1"), Skip: 1, Drop: true})
+	if found := health.Inspect(scan(t, pp)); countKinds(found)[health.UplinksMissing] > 0 {
+		t.Errorf("%q", describe(found))
 	}
 }

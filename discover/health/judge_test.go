@@ -139,6 +139,16 @@ func TestEachFaultOfSettingsAndHardwareIsOneFinding(t *testing.T) {
 	}
 }
 
+func TestAModuleWithManyAlarmsHasAShortLine(t *testing.T) {
+	fab, _ := sim.Open(t, sim.NDR())
+	host := fab.Topology().Node(fab.Node("host1").GUID())
+	dark := &mlx.Module{RxDBm: mlx.Gauge{Values: []float64{-30, -30, -30, -30, -30}, Low: -10, High: 5}}
+	r := health.LinkReading{Node: host, Port: host.Port(1), Link: &mlx.Link{Module: dark}}
+	if found := r.Faults(health.BERLimits{}); len(found) != 1 || len(found[0].Alarms) != 5 || !strings.HasSuffix(found[0].Detail, "-10; and 2 more") {
+		t.Errorf("%q", describe(found))
+	}
+}
+
 func TestLimitsOfErrorRatesCanBeChanged(t *testing.T) {
 	fab, pp := sim.Open(t, sim.NDR())
 	sim.EditRegister(fab.Node("host1"), func(r *reg.PPCNTStatistics) {
@@ -197,6 +207,28 @@ func TestOnlyWhatRisesIsAFault(t *testing.T) {
 		kinds, counters := countKinds(report.Findings), outcomeOf(report, health.TopicCounters)
 		if kinds[health.OldCounts]+kinds[health.LinkFlapping] > 0 || counters.Silenced != 3 || counters.Faults != 4 {
 			t.Errorf("silenced: %v, %+v", kinds, counters)
+		}
+	})
+}
+
+func TestWhatTwoReadingsOfCountersTell(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fab, pp := sim.Open(t, sim.NDR())
+		fab.Node("host1").SetPerfCapabilities(0)
+		fab.Node("host1").Port(1).SetCounter(perf.LinkDowned, 1<<20)
+		before := judge(t, pp, health.CheckOptions{})
+		if o := outcomeOf(before, health.TopicCounters); len(o.Unchecked) != 1 || o.Unchecked[0].What != "rise of LinkDownedCounter" {
+			t.Errorf("a saturated counter: %+v", o)
+		}
+		time.Sleep(time.Minute)
+		fab.Node("host2").Port(1).AddCounter(perf.LinkErrorRecoveries, 1)
+		after := judge(t, pp, health.CheckOptions{Since: before.Evidence.Counters})
+		if got := tally(after.Faults()); got != "link-flapping+0" {
+			t.Errorf("a link that has trained again: %s", got)
+		}
+		backwards := before.Evidence.Judge(&health.CheckOptions{Since: after.Evidence.Counters})
+		if len(backwards.Faults()) > 0 || backwards.Err() == nil {
+			t.Errorf("beside a later reading: %q, error %v", describe(backwards.Faults()), backwards.Err())
 		}
 	})
 }

@@ -93,7 +93,7 @@ func slowLinks(f *discover.Fabric, tiers *tiers) []Finding {
 	for _, m := range f.Machines() {
 		var links []*discover.Port
 		for _, n := range m.Adapters {
-			if p := firstEndpoint(n); len(m.Adapters) > 2 && p != nil && p.Peer != nil && n.Known.Has(discover.KnownIDs) {
+			if p := firstEndpoint(n); p != nil && p.Peer != nil && n.Known.Has(discover.KnownIDs) {
 				links = append(links, p)
 			}
 		}

@@ -68,7 +68,8 @@ func (m *routeMap) connect(h *hop) {
 	for p := range h.node.Ports() {
 		c := &m.channels[h.first+int32(p.Number)]
 		if h.node.Plane() == 0 && p.Plane() != 0 {
-			if c.planes = uint8(len(p.Siblings())); c.planes != 0 {
+			c.planes = uint8(len(p.Siblings()))
+			if c.planes != 0 {
 				c.plane = p.Plane()
 			}
 		}

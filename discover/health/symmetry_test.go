@@ -81,6 +81,15 @@ func (w *workshop) compute(leaves int) {
 	}
 }
 
+// hosts adds hosts with like names to one switch, each with a number of adapters.
+func (w *workshop) hosts(adapters ...int) {
+	for i, n := range adapters {
+		for rail := range n {
+			w.cable(fmt.Sprintf("node%d mlx5_%d", i, rail), "sw", speed.NDR)
+		}
+	}
+}
+
 func TestFabricsThatAreIrregularByDesignHaveNoFinding(t *testing.T) {
 	for name, build := range map[string]func(*workshop){
 		"a service leaf": func(w *workshop) { w.compute(4); w.leaf("login", 3, 1, "spine0", "spine1") },
@@ -88,6 +97,21 @@ func TestFabricsThatAreIrregularByDesignHaveNoFinding(t *testing.T) {
 			w.compute(6)
 			w.leaf("store0", 8, 1, "spine0", "spine1", "spine2", "spine3")
 			w.leaf("store1", 8, 1, "spine0", "spine1", "spine2", "spine3")
+		},
+		"a few leaves with more uplinks": func(w *workshop) {
+			w.compute(7)
+			w.leaf("fast0", 8, 3, "spine0", "spine1", "spine2", "spine3")
+			w.leaf("fast1", 8, 3, "spine0", "spine1", "spine2", "spine3")
+		},
+		"many hosts with one of two adapters": func(w *workshop) { w.hosts(2, 1, 2, 1, 2, 1, 2, 2) },
+		"two hosts that differ":               func(w *workshop) { w.hosts(4, 3) },
+		"a login node with a like name":       func(w *workshop) { w.hosts(4, 4, 4, 1) },
+		"a storage host on any rails": func(w *workshop) {
+			for i := range 4 * 6 {
+				w.cable(fmt.Sprintf("gpu%d mlx5_%d", i/4, i%4), fmt.Sprint("rail", i%4), speed.NDR)
+			}
+			w.cable("store mlx5_0", "rail2", speed.NDR)
+			w.cable("store mlx5_1", "rail3", speed.EDR)
 		},
 		"an empty leaf":          func(w *workshop) { w.compute(4); w.leaf("spare", 0, 1, "spine0", "spine1") },
 		"a switch behind a leaf": func(w *workshop) { w.compute(4); w.leaf("old", 8, 1, "leaf2") },
@@ -107,6 +131,25 @@ func TestFabricsThatAreIrregularByDesignHaveNoFinding(t *testing.T) {
 				w.leaf(at(i/3, i), 1+i%4, 2, at(i/3+1, i), at(i/3, i+1))
 			}
 		},
+		"a dragonfly": func(w *workshop) {
+			for i := range 12 {
+				w.leaf(fmt.Sprint("s", i), 2+i%3, 0)
+				for j := range i {
+					if i/4 == j/4 || i%4 == j%4 && i%4 < 3 {
+						w.cable(fmt.Sprint("s", i), fmt.Sprint("s", j), speed.NDR)
+					}
+				}
+			}
+		},
+		"a dragonfly of trees": func(w *workshop) {
+			for i := range 12 {
+				w.leaf(fmt.Sprint("leaf", i), 4, 2, fmt.Sprint("a", i/4), fmt.Sprint("b", i/4))
+			}
+			for i := range 3 {
+				w.cable(fmt.Sprint("a", i), fmt.Sprint("a", (i+1)%3), speed.NDR)
+				w.cable(fmt.Sprint("b", i), fmt.Sprint("b", (i+1)%3), speed.NDR)
+			}
+		},
 		"two adapters in any order": func(w *workshop) {
 			r := rand.New(rand.NewPCG(1, 2))
 			w.leaf("a", 0, 4, "top")
@@ -117,13 +160,7 @@ func TestFabricsThatAreIrregularByDesignHaveNoFinding(t *testing.T) {
 				w.cable(fmt.Sprintf("n%d mlx5_%d", i, 1-first), "b", speed.NDR)
 			}
 		},
-		"hosts of two kinds with like names": func(w *workshop) {
-			for i := range 12 {
-				for rail := range 1 + i%2*3 {
-					w.cable(fmt.Sprintf("node%d mlx5_%d", i, rail), "sw", speed.NDR)
-				}
-			}
-		},
+		"hosts of two kinds with like names": func(w *workshop) { w.hosts(1, 4, 1, 4, 2, 4, 2, 4) },
 		"adapters with the factory's name": func(w *workshop) {
 			w.compute(3)
 			w.nodes["leaf0-n1 mlx5_0"].SetDescription("MT4129 ConnectX7   Mellanox Technologies")
@@ -135,6 +172,19 @@ func TestFabricsThatAreIrregularByDesignHaveNoFinding(t *testing.T) {
 		if found := health.Inspect(w.b.Fabric(nil)); len(found) > 0 {
 			t.Errorf("%s: %q", name, describe(found))
 		}
+	}
+}
+
+// A SHARP node has fewer virtual lanes than its switch.
+func TestASimulatedLinkHasTheLanesOfItsLesserEnd(t *testing.T) {
+	w := newWorkshop(t)
+	w.hosts(1, 1)
+	p := w.nodes["node1 mlx5_0"].Port(1)
+	p.Known, p.Info.VLCap = p.Known|discover.KnownVLCap, mad.VLs2
+	_, pp := sim.Open(t, w.b.Fabric(nil))
+	f := scan(t, pp)
+	if found := health.Inspect(f); len(found) > 0 || f.Node(p.Node.GUID).Port(1).Peer.Info.OperationalVLs != mad.VLs2 {
+		t.Errorf("%q", describe(found))
 	}
 }
 
