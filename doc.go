@@ -13,9 +13,9 @@
 //
 // # The whole fabric
 //
-//   - [github.com/go-infiniband/ib/discover] scans a subnet into a graph, with its planes.
-//   - [github.com/go-infiniband/ib/discover/health] sweeps counters and finds faults.
-//   - [github.com/go-infiniband/ib/discover/topofile] reads and writes saved fabrics.
+//   - [github.com/go-infiniband/ib/discover] scans a subnet into a graph, with its planes, and watches it.
+//   - [github.com/go-infiniband/ib/discover/health] sweeps counters and the physical layer, and reports faults.
+//   - [github.com/go-infiniband/ib/discover/topofile] reads and writes saved fabrics, and reads cabling plans.
 //   - [github.com/go-infiniband/ib/discover/sim] runs a fabric in process, for tests.
 //   - [github.com/go-infiniband/ib/dr] finds direct routes and traces packets.
 //
@@ -23,6 +23,7 @@
 //
 //   - [github.com/go-infiniband/ib/smp]: subnet management.
 //   - [github.com/go-infiniband/ib/sa]: subnet administration, multicast and events.
+//   - [github.com/go-infiniband/ib/mad/trap]: typed traps.
 //   - [github.com/go-infiniband/ib/mad/perf]: port counters.
 //   - [github.com/go-infiniband/ib/mad/cc]: congestion control.
 //   - [github.com/go-infiniband/ib/mad/mlx]: the Mellanox vendor class, with error rates, modules and sensors.
@@ -32,6 +33,7 @@
 //
 //   - [github.com/go-infiniband/ib/mad] has addresses, attributes, the request engine and the server side.
 //   - [github.com/go-infiniband/ib/mad/bulk] reads any attributes from many nodes.
+//   - [github.com/go-infiniband/ib/mad/capture] records MADs and replays them.
 //   - [github.com/go-infiniband/ib/speed] has link widths, speeds and rates, SDR to XDR.
 //   - [github.com/go-infiniband/ib/umad] has the local devices, sysfs and the kernel's umad device.
 //
@@ -41,6 +43,7 @@
 // none:
 //
 //   - Reads of sysfs and of files, and so mad.Open and mad.PortPair.Local.
+//   - umad.Host.CreateSMI, until the kernel has made the device.
 //   - Close: that of an sa.Subscription for the pair's timeouts, of a listener or a
 //     simulator until its handlers return, and of a pair briefly for its firmware.
 //   - The methods of a mad.Batch, which has the context that it was made with.
