@@ -175,7 +175,7 @@ func (a *App) addCommon(want Common, rename map[string]string) {
 		f.FuncP("timeout", "t", "wait `ms` for each attempt's reply", a.setTimeout)
 	}
 	if has(Planes) {
-		f.Func("plane", "use this `plane`; by default the first whose link is up", positive(&a.Config.Plane, math.MaxUint8))
+		f.Func("plane", "use only this `plane`; by default a scan covers all, and a query takes the first that is up", positive(&a.Config.Plane, math.MaxUint8))
 	}
 	if has(Window) {
 		f.FuncP("outstanding_smps", "o", "keep at most `n` SMPs in flight", positive(&a.Config.SMPWindow, 256))
