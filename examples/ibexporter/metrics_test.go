@@ -179,7 +179,10 @@ func TestPortWithoutALinkHasNoCounters(t *testing.T) {
 	simulate(t, sim.FatTree{Leaves: 1, HostsPerLeaf: 2, LeafPorts: 3}, func(r *rig) {
 		leaf := r.Node("leaf0")
 		downed := func(port string) string { return of("port_link_downed_total", leaf, port) }
+		const portSelect = 64 + 1
+		r.Inject(sim.Rule{Node: leaf, Class: mad.ClassPerf, Drop: true, Match: func(m mad.Message) bool { return m[portSelect] == 3 }})
 		r.start("--interval", "1h", "--no-traps", "--skip-physical")
+		r.expect(0, samples{"poll_complete": 1}) // so the empty port was not asked
 		r.expect(0, samples{downed("2"): 0, downed("3"): absent, of("port_state", leaf, "3"): 1, of("port_read_timestamp_seconds", leaf, "3"): absent})
 		leaf.Port(2).Cut()
 		r.expect(23*time.Hour, samples{downed("2"): 1, of("port_stale", leaf, "2"): absent})
