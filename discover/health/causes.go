@@ -94,7 +94,7 @@ func placeCauses(f *Finding) (causes []cause) {
 	}
 	ports := append([]*discover.Port{f.Port, f.Peer}, f.Others...)
 	for _, also := range f.Also {
-		ports = append(ports, also.Port, also.Peer)
+		ports = append(append(ports, also.Port, also.Peer), also.Others...)
 	}
 	for _, p := range ports {
 		if p != nil {

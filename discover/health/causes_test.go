@@ -210,3 +210,12 @@ func TestALinkToASiblingThatGivesNoPortsIsNoUplink(t *testing.T) {
 		t.Errorf("%q", describe(found))
 	}
 }
+
+func TestALostPlaneExplainsBothLinksOfEachRing(t *testing.T) {
+	fab, pp := classicManager(t)
+	fab.KillPlane(3)
+	fab.Reroute()
+	if found := judge(t, pp, health.CheckOptions{SkipCounters: true}).Findings; tally(found) != "plane-down+16" {
+		t.Errorf("%s: %q", tally(found), describe(found))
+	}
+}

@@ -60,7 +60,7 @@ func gather(ctx context.Context, app *cli.App, o *options) (*health.Evidence, er
 	if fabric == nil {
 		return nil, err
 	}
-	if !o.skipSL && !(o.SkipCounters && o.SkipPhysical) && fabric.Len() > 1 {
+	if !o.skipSL && (!o.SkipCounters || !o.SkipPhysical) && fabric.Len() > 1 {
 		o.SLs = app.ServiceLevels(ctx, pp)
 	}
 	o.Progress = func(done, total int) { app.Progress("read %d of %d", done, total) }
