@@ -37,7 +37,7 @@ func run(ctx context.Context, app *cli.App) error {
 	}
 	fabric := app.Sim
 	if fabric == nil {
-		return cli.Usagef("give the fabric to serve: --sim takes xdr, ndr, demo or a saved topology here")
+		return cli.Usagef("give the fabric to serve: --sim xdr, ndr or demo, or --sim FILE with a saved topology")
 	}
 
 	server, err := ibsim.Listen(*name, func(name string) (*umad.Host, error) {
