@@ -261,6 +261,11 @@ func TestEachBreakOfSymmetryIsOneFinding(t *testing.T) {
 		"a ring": {planes, func(f *sim.Fabric) { f.Node("spine1/U2").Port(5).Cut() }, []string{
 			"ring-broken: spine1/U2 port 5: the management ring is down here and at spine1/U3 port 6; the firmware says: No signal arrives. (code 57) [with 2 link-down]",
 		}},
+		"a ring beside a cage": {sim.FatTree{Leaves: 3, Spines: 1, HostsPerLeaf: 1, Planes: 4, Ring: true}, func(f *sim.Fabric) {
+			f.Node("spine0/U2").Port(4).Cut()
+		}, []string{
+			"ring-broken: spine0/U2 port 4: the management ring is down here and at spine0/U3 port 5" + why + " [with 2 link-down]",
+		}},
 		"a loopback": {sim.NDR(), func(f *sim.Fabric) { f.Node("leaf1").Port(3).Connect(f.Node("leaf1").Port(4)) }, []string{
 			"loopback-cable: leaf1 port 3, peer leaf1 port 4: the cable comes back to the same device",
 		}},

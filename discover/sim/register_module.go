@@ -203,6 +203,9 @@ func (p *Port) module(v *reg.PDDRModule) {
 	pad(v.Date[:], "000101")
 	copy(v.Revision[2:], "A1")
 	for q := range n.cagePorts(cage) {
+		if q.isManagement() {
+			continue // it has a number in the cage's range, and no lane
+		}
 		// The lanes of a switch's other planes are shown like this node's own.
 		first, count := cageLanes*q.seat().port, cageLanes
 		if n.portsPerCable() > 1 {
