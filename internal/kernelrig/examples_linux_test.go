@@ -74,7 +74,7 @@ var scanChecks = slices.Concat(same(
 	{line: "iblinkinfo", form: records(`\S`)},
 	queryErrors(""),
 	{line: "dump_fts -n", form: records("Unicast")},
-	{line: "ibhealth", oursOnly: true, status: 1, prints: "leaf1"},
+	{line: "ibhealth", oursOnly: true, prints: "SymbolErrorCounter is above zero on 2 ports: 140000 at"},
 	{line: "ibsendtrap", oursOnly: true, prints: "144"},
 })
 
@@ -107,7 +107,7 @@ var planeChecks = slices.Concat(same(
 	{line: "smpquery --plane 4 nodedesc {leaf1/U4}", oursOnly: true, prints: "/U4"},
 	{line: "ibphy {host3}", oursOnly: true, prints: "all planes together"},
 	{line: "ibchassis {leaf1}", oursOnly: true, prints: "Fan 1"},
-	{line: "checkfabric", oursOnly: true, status: 1, prints: "leaf1"},
+	{line: "checkfabric", oursOnly: true, prints: " nodes, 0 findings"},
 	{line: "directroute {host3}", oursOnly: true, prints: "host3 mlx5_0"},
 	{line: "firmware", oursOnly: true, prints: "host3 mlx5_0"},
 	{line: "portrates -n 1", oursOnly: true, prints: "host3 mlx5_0 sends"},
