@@ -21,6 +21,9 @@ func (n *Node) looksLikePrism() bool {
 			continue
 		}
 		vote := -1
+		if p.isLastPlane() {
+			vote = 0
+		}
 		for _, q := range n.ports[max(1, int(p.Number)-maxPlanes+1):min(int(p.Number)+maxPlanes, len(n.ports))] {
 			if plane := q.offeredPlane(); plane != 0 && plane != p.Peer.plane && sameCable(p, q) {
 				vote = 1
@@ -29,6 +32,26 @@ func (n *Node) looksLikePrism() bool {
 		lead += vote
 	}
 	return lead > 0
+}
+
+// isLastPlane reports whether p leads to the only linked plane of an adapter, and the
+// ports that a prism would have for the others are down. That fits either kind of switch.
+func (p *Port) isLastPlane() bool {
+	host := p.Peer.Node
+	if host.IsSwitch() {
+		return false
+	}
+	for plane := 1; plane <= int(host.Info.NumPorts); plane++ {
+		number := int(p.Number) + plane - int(p.Peer.Number)
+		if number == int(p.Number) {
+			continue
+		}
+		other := host.Port(uint8(plane))
+		if other != nil && other.Peer != nil || number < 1 || number >= len(p.Node.ports) || !p.Node.ports[number].IsDown() {
+			return false
+		}
+	}
+	return true
 }
 
 // sameCable reports whether two ports of a switch lead where the planes of one

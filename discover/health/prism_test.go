@@ -409,3 +409,15 @@ func TestAPlaneDownShowsOnlyInLinkRecordsByPlane(t *testing.T) {
 		}
 	}
 }
+
+func TestAPrismWhoseHostsMostlyLackAPlaneIsStillOne(t *testing.T) {
+	for _, planes := range [][2]uint8{{1, 1}, {1, 2}, {2, 1}, {2, 2}} {
+		fab, pp := sim.Open(t, sim.FatTree{Leaves: 2, Spines: 2, HostsPerLeaf: 3, Planes: 2, PrismLeaves: 2, PrismSpines: 2})
+		fab.Node("host3").Port(planes[0]).Cut()
+		fab.Node("host4").Port(planes[1]).Cut()
+		found := health.Inspect(scan(t, pp))
+		if diff := cmp.Diff(map[health.Kind]int{health.PlaneDown: 2}, countKinds(found)); diff != "" {
+			t.Errorf("planes %v: %q", planes, describe(found))
+		}
+	}
+}
