@@ -26,11 +26,11 @@ var (
 // evidence holds. Its time grows with switches times LIDs. opts may be nil.
 func (e *Evidence) Judge(opts *CheckOptions) *Report {
 	opts = cmp.Or(opts, &CheckOptions{})
-	tiers := newTiers(e.Fabric)
+	tiers, labels := newTiers(e.Fabric), e.labels()
 	r := &Report{Evidence: e, Findings: inspect(e.Fabric, tiers)}
 	for t := TopicLinks; t <= TopicRoutes; t++ {
 		o := Outcome{Topic: t, Coverage: e.Coverage[t]}
-		r.Findings = append(r.Findings, e.judge(&o, opts)...)
+		r.Findings = append(r.Findings, e.judge(&o, opts, labels)...)
 		// A SHARP node is checked with its switch.
 		o.Unchecked = slices.DeleteFunc(slices.Clone(o.Unchecked), func(h discover.Hole) bool { return errors.Is(h.Err, errAggregation) })
 		if o.Status == Passed && (len(o.Holes) > 0 || e.Fabric.Err() != nil) {
@@ -49,7 +49,7 @@ func (e *Evidence) Judge(opts *CheckOptions) *Report {
 		}
 		return silenced
 	})
-	label(r.Findings, e.labels())
+	label(r.Findings, labels)
 	r.Findings = fold(r.Findings, tiers)
 	for _, f := range r.Faults() {
 		r.Outcomes[f.Kind.Topic()-TopicLinks].Faults++
@@ -59,7 +59,7 @@ func (e *Evidence) Judge(opts *CheckOptions) *Report {
 
 // judge sets the status of a topic to Passed if there is anything to judge it by, and
 // says what there is not. It returns the findings that need more than the graph.
-func (e *Evidence) judge(o *Outcome, opts *CheckOptions) []Finding {
+func (e *Evidence) judge(o *Outcome, opts *CheckOptions, labels map[PortID]string) []Finding {
 	f := e.Fabric
 	checked := func(found []Finding, c Coverage) []Finding {
 		o.Status, o.Coverage = Passed, o.join(c)
@@ -85,7 +85,7 @@ func (e *Evidence) judge(o *Outcome, opts *CheckOptions) []Finding {
 	case t == TopicPlan && opts.Expect == nil:
 		return unchecked(errNoPlan)
 	case t == TopicPlan:
-		return checked(judgePlan(f, opts.Expect, e.labels()))
+		return checked(judgePlan(f, opts.Expect, labels))
 	case t == TopicManagers && e.Managers != nil:
 		return checked(judgeManagers(e))
 	case t == TopicCounters && len(e.Counters) > 0:

@@ -104,9 +104,10 @@ func slowLinks(f *discover.Fabric, tiers *tiers) []Finding {
 	return found
 }
 
+// fastest returns the highest rate of the ports, some of which may be nil.
 func fastest(ports []*discover.Port) (best speed.Rate) {
 	for _, p := range ports {
-		if p.Rate().DataGbps() > best.DataGbps() {
+		if p != nil && p.Rate().DataGbps() > best.DataGbps() {
 			best = p.Rate()
 		}
 	}

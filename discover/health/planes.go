@@ -105,15 +105,12 @@ func leadsTrunk(p *discover.Port, siblings []*discover.Port) bool {
 // compare checks the ports of planes 1 and up against each other. A port is nil
 // if it was not seen. host is nil for the ports of a switch.
 func (c *planeCheck) compare(siblings []*discover.Port, host *discover.AggregatePort) {
-	var best speed.Rate
+	best := fastest(siblings)
 	var devices []*discover.Node
 	var numbers []int
 	for _, p := range siblings {
 		if p == nil {
 			continue
-		}
-		if p.Rate().DataGbps() > best.DataGbps() {
-			best = p.Rate()
 		}
 		if p.Peer != nil && p.Peer.Node.IsSwitch() {
 			s := socketOf(p.Peer)
