@@ -1,6 +1,8 @@
 package health
 
 import (
+	"slices"
+
 	"github.com/go-infiniband/ib/discover"
 	"github.com/go-infiniband/ib/mad/mlx"
 	"github.com/go-infiniband/ib/mad/perf"
@@ -44,4 +46,29 @@ func (e *Evidence) cover(t Topic, c Coverage) {
 		e.Coverage = map[Topic]Coverage{}
 	}
 	e.Coverage[t] = e.Coverage[t].join(c)
+}
+
+// withStatedPlanes returns e, or a copy on a fabric with the planes that the switches
+// state in Links, if those differ from what was inferred.
+func (e *Evidence) withStatedPlanes() *Evidence {
+	stated := (&LinkResult{Readings: e.Links}).Planes()
+	differs := func(r LinkReading) bool {
+		plane, ok := stated[r.ID()]
+		return ok && r.Port != nil && plane != r.Port.Plane() && (r.Port.Peer != nil || r.Node.Plane() == 0 && !r.IsIdle())
+	}
+	if !slices.ContainsFunc(e.Links, differs) {
+		return e
+	}
+	moved := *e
+	moved.Fabric, moved.Links, moved.Managers = e.Fabric.WithPlanes(stated), slices.Clone(e.Links), slices.Clone(e.Managers)
+	for i, r := range moved.Links {
+		n := moved.Fabric.Node(r.Node.GUID)
+		moved.Links[i].Node, moved.Links[i].Port = n, n.Port(r.Link.Number)
+	}
+	for i, m := range moved.Managers {
+		if m.Port != nil {
+			moved.Managers[i].Port = moved.Fabric.Node(m.Port.Node.GUID).Port(m.Port.Number)
+		}
+	}
+	return &moved
 }

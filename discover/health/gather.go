@@ -77,7 +77,7 @@ func (e *Evidence) readRegisters(ctx context.Context, s *Sweeper, opts *CheckOpt
 	links, _ := s.Links(ctx, e.Fabric, physical) // its holes are all that the error says
 	e.Links = append([]LinkReading{}, links.Readings...)
 	e.cover(TopicPhysical, links.Coverage)
-	e.adopt(links.Planes())
+	*e = *e.withStatedPlanes()
 
 	chassis, _ := s.Chassis(ctx, e.Fabric, physical)
 	e.Chassis = append([]ChassisReading{}, chassis.Readings...)
@@ -87,26 +87,4 @@ func (e *Evidence) readRegisters(ctx context.Context, s *Sweeper, opts *CheckOpt
 	}
 	e.cover(TopicFirmware, about(whatChassis))
 	e.cover(TopicSensors, about(whatChassis, "temperatures"))
-}
-
-// adopt moves the evidence to a fabric with the stated planes, if any are news.
-func (e *Evidence) adopt(stated map[PortID]uint8) {
-	differs := func(r LinkReading) bool {
-		plane, ok := stated[r.ID()]
-		return ok && r.Port != nil && plane != r.Port.Plane() && (r.Port.Peer != nil || r.Node.Plane() == 0 && !r.IsIdle())
-	}
-	if !slices.ContainsFunc(e.Links, differs) {
-		return
-	}
-	f := e.Fabric.WithPlanes(stated)
-	e.Fabric = f
-	for i, r := range e.Links {
-		n := f.Node(r.Node.GUID)
-		e.Links[i].Node, e.Links[i].Port = n, n.Port(r.Link.Number)
-	}
-	for i, m := range e.Managers {
-		if m.Port != nil {
-			e.Managers[i].Port = f.Node(m.Port.Node.GUID).Port(m.Port.Number)
-		}
-	}
 }

@@ -24,8 +24,11 @@ var (
 
 // Judge returns the verdict on the evidence. It does no I/O, and judges only what the
 // evidence holds. Its time grows with switches times LIDs. opts may be nil.
+//
+// Planes that switches state in Links win over inference. The report then has a copy of e.
 func (e *Evidence) Judge(opts *CheckOptions) *Report {
 	opts = cmp.Or(opts, &CheckOptions{})
+	e = e.withStatedPlanes()
 	tiers, labels := newTiers(e.Fabric), e.labels()
 	r := &Report{Evidence: e, Findings: inspect(e.Fabric, tiers)}
 	for t := TopicLinks; t <= TopicRoutes; t++ {

@@ -421,3 +421,24 @@ func TestAPrismWhoseHostsMostlyLackAPlaneIsStillOne(t *testing.T) {
 		}
 	}
 }
+
+// A daemon fills in the evidence itself.
+func TestJudgeTakesThePlanesThatSwitchesState(t *testing.T) {
+	fab, pp := sim.Open(t, sim.FatTree{Leaves: 2, Spines: 2, HostsPerLeaf: 2, Planes: 2, PrismLeaves: 2, PrismSpines: 1})
+	fab.Node("host2").Port(1).Cut()
+	fab.Node("host3").Port(1).Cut()
+	fab.Reroute()
+	f := scan(t, pp)
+	links, err := health.NewSweeper(pp).Links(t.Context(), f, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	e := &health.Evidence{Fabric: f, Links: links.Readings}
+	found := e.Judge(nil).Findings
+	if diff := cmp.Diff(map[health.Kind]int{health.PlaneDown: 2}, countKinds(found)); diff != "" {
+		t.Errorf("%q", describe(found))
+	}
+	if e.Fabric != f || e.Links[0].Node != f.Node(e.Links[0].Node.GUID) {
+		t.Error("the caller's evidence has changed")
+	}
+}
